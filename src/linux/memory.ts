@@ -1,0 +1,45 @@
+/** Files and shared memory mapped into sonde's own address space. */
+import { checked, foreign } from "./syscall.ts";
+
+export const PAGE_SIZE = 4096;
+
+export const Protection = { none: 0, read: 1, write: 2, execute: 4 } as const;
+export const MapFlag = { shared: 1, private: 2, anonymous: 0x20, populate: 0x8000 } as const;
+
+type Call = (...words: number[]) => number | bigint;
+let calls: { readonly mmap: Call; readonly munmap: Call } | undefined;
+
+/** By name, not by number: files are read on every architecture. */
+function libcCalls(): NonNullable<typeof calls> {
+  const { libc } = foreign();
+  calls ??= {
+    mmap: libc.func("long mmap(long, size_t, int, int, int, long)"),
+    munmap: libc.func("int munmap(long, size_t)"),
+  };
+  return calls;
+}
+
+/** Touching `bytes` after disposal crashes the process, so nothing may keep a view of it. */
+export class MappedMemory implements Disposable {
+  readonly address: number;
+  readonly bytes: ArrayBuffer;
+  private mapped = true;
+
+  constructor(
+    readonly size: number,
+    protection: number,
+    flags: number,
+    descriptor = -1,
+    offset = 0,
+  ) {
+    const { koffi } = foreign();
+    const address = Number(libcCalls().mmap(0, size, protection, flags, descriptor, offset));
+    this.address = checked("mmap", address === -1 ? -koffi.errno() : address);
+    this.bytes = koffi.view(BigInt(address), size);
+  }
+
+  [Symbol.dispose](): void {
+    if (this.mapped) libcCalls().munmap(this.address, this.size);
+    this.mapped = false;
+  }
+}

@@ -1,0 +1,175 @@
+/** Turns the fields of a payload into JavaScript values. The bytes are not trusted. */
+import { Fault, type Field, Link } from "./payload.ts";
+import { type IndirectType, ITEM_LIMIT, type ValueType, type VariantType } from "./types.ts";
+
+/** An integer is a `bigint` only where a number cannot hold it. A pointer is "0x…". */
+export type Decoded =
+  null | boolean | number | bigint | string | readonly Decoded[] | { readonly [member: string]: Decoded };
+
+export interface DecodedValues {
+  readonly values: Record<string, Decoded>;
+  /** Reasons, by a value's name, or by a path such as `name.member[2]` for a part of one. */
+  readonly absent?: Record<string, string>;
+  readonly truncated?: string[];
+}
+
+const REASONS: Readonly<Record<number, string>> = {
+  [Fault.nullOnTheWay]: "a pointer on the way to it is null",
+  [Fault.unreadable]: "its memory cannot be read",
+  [Fault.entryNotSeen]: "the entry of this call was not seen",
+  [Fault.unavailable]: "it cannot be computed at this hit",
+  [Fault.floatRegister]: "it is in a floating-point register, which only the jump engine can read",
+  [Fault.noRoom]: "there was no room for it",
+};
+const DAMAGED = "the record is damaged";
+
+export function decodeValues(fields: readonly Field[], data: Buffer, start: number, size: number): DecodedValues {
+  const reader = new PayloadReader(data, start, start + size);
+  const values: Record<string, Decoded> = {};
+  for (const field of fields) values[field.name] = reader.field(field);
+  const { absent, truncated } = reader;
+  return absent || truncated ? { values, ...(absent && { absent }), ...(truncated && { truncated }) } : { values };
+}
+
+export function readInteger(data: Buffer, at: number, size: number, signed: boolean): number | bigint {
+  if (size <= 6) return signed ? data.readIntLE(at, size) : data.readUIntLE(at, size);
+  if (size === 8) {
+    const high = signed ? data.readInt32LE(at + 4) : data.readUInt32LE(at + 4);
+    if (Math.abs(high) < 2 ** 20) return high * 2 ** 32 + data.readUInt32LE(at);
+  }
+  let value = 0n;
+  for (let byte = size - 1; byte >= 0; byte--) value = (value << 8n) | BigInt(data.readUInt8(at + byte));
+  return narrow(signed ? BigInt.asIntN(size * 8, value) : value);
+}
+
+/** The same integer as a number, if one holds it exactly. */
+export function narrow(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+function readFloat(data: Buffer, at: number, size: number): number {
+  if (size === 4) return data.readFloatLE(at);
+  if (size === 8) return data.readDoubleLE(at);
+  // x87: 64 bits of significand, with an explicit leading one, then the exponent and the sign.
+  const significand = data.readBigUInt64LE(at);
+  const exponent = data.readUInt16LE(at + 8) & 0x7fff;
+  const sign = data.readInt8(at + 9) < 0 ? -1 : 1;
+  if (exponent === 0x7fff) return BigInt.asUintN(63, significand) === 0n ? sign * Infinity : NaN;
+  return sign * (Number(significand) / 2 ** 63) * 2 ** (exponent - 16383);
+}
+
+function nameInteger(type: ValueType, value: number | bigint): Decoded {
+  if (type.kind === "bool") return value !== 0;
+  return (type.kind === "enum" ? type.names[`${value}`] : undefined) ?? value;
+}
+
+class PayloadReader {
+  absent: Record<string, string> | undefined;
+  truncated: string[] | undefined;
+  private name = "";
+
+  constructor(
+    private readonly data: Buffer,
+    private readonly start: number,
+    private readonly end: number,
+  ) {}
+
+  field({ name, type, offset, fault }: Field): Decoded {
+    this.name = name;
+    const code = fault === undefined ? Fault.none : (this.data[this.start + fault] ?? -1);
+    return code === Fault.none ? this.value(type, this.start + offset, name) : this.missing(name, REASONS[code]);
+  }
+
+  private missing(path: string, reason = DAMAGED): null {
+    this.absent ??= {};
+    this.absent[path] = reason;
+    return null;
+  }
+
+  private noteCut(): void {
+    this.truncated ??= [];
+    if (this.truncated.at(-1) !== this.name) this.truncated.push(this.name);
+  }
+
+  private value(type: ValueType, at: number, path: string): Decoded {
+    const { data } = this;
+    if (type.kind === "absent") return this.missing(path, type.reason);
+    if (at + type.size > this.end) return this.missing(path);
+    switch (type.kind) {
+      case "int":
+      case "bool":
+      case "enum":
+        return nameInteger(type, readInteger(data, at, type.size, type.kind !== "bool" && type.signed));
+      case "bits": {
+        const bits = BigInt(readInteger(data, at, type.size, false)) >> BigInt(type.shift);
+        const signed = type.of.kind !== "bool" && type.of.signed;
+        return nameInteger(type.of, narrow((signed ? BigInt.asIntN : BigInt.asUintN)(type.width, bits)));
+      }
+      case "float":
+        return readFloat(data, at, type.size);
+      case "pointer":
+        return `0x${readInteger(data, at, type.size, false).toString(16)}`;
+      case "struct":
+        return Object.fromEntries(
+          type.members.map((member) => [
+            member.name,
+            this.value(member.type, at + member.offset, `${path}.${member.name}`),
+          ]),
+        );
+      case "array":
+        if (type.cut) this.noteCut();
+        return this.items(type.element, at, type.count, path);
+      case "chars": {
+        const length = data.subarray(at, at + type.size).indexOf(0);
+        if (length < 0 && type.cut) this.noteCut();
+        return data.toString("utf8", at, at + (length < 0 ? type.size : length));
+      }
+      case "variant":
+        return this.variant(type, at, path);
+      case "text":
+      case "sequence":
+      case "reference":
+        return this.linked(type, at + type.pointer, path);
+      case "dataLoc": {
+        const from = this.start + data.readUInt16LE(at + Link.offset);
+        const size = data.readUInt16LE(at + Link.length);
+        const { element } = type;
+        if (element) return this.items(element, from, Math.floor(size / element.size), path);
+        // The kernel marks a string that it could not fetch with a length of 0.
+        if (size === 0) return this.missing(path, REASONS[Fault.unreadable]);
+        return this.value({ kind: "chars", size }, from, path);
+      }
+    }
+  }
+
+  private items(element: ValueType, at: number, count: number, path: string): Decoded[] {
+    if (count > ITEM_LIMIT) this.noteCut();
+    return Array.from({ length: Math.min(count, ITEM_LIMIT) }, (_, index) =>
+      this.value(element, at + index * element.size, `${path}[${index}]`),
+    );
+  }
+
+  private variant({ tag, cases }: VariantType, at: number, path: string): Decoded {
+    const word = BigInt(readInteger(this.data, at + tag.offset, tag.size, false));
+    const key = `${tag.mask === undefined ? word : word & BigInt(tag.mask)}`;
+    const chosen = cases.find((one) => one.tag === key) ?? cases.find((one) => one.tag === undefined);
+    if (!chosen) return this.missing(path, `its tag, ${key}, is none of its type's`);
+    if (!chosen.type) return chosen.name ?? null;
+    const value = this.value(chosen.type, at + chosen.offset, path);
+    return chosen.name === undefined ? value : { [chosen.name]: value };
+  }
+
+  private linked(type: IndirectType, link: number, path: string): Decoded {
+    const { data } = this;
+    const fault = data.readUInt8(link + Link.fault);
+    if (fault === Fault.isNull) return null;
+    if (fault !== Fault.none) return this.missing(path, REASONS[fault]);
+    const from = this.start + data.readUInt16LE(link + Link.offset);
+    const length = data.readUInt16LE(link + Link.length);
+    if (from + length > this.end) return this.missing(path);
+    if (data[link + Link.cut]) this.noteCut();
+    if (type.kind === "text") return data.toString("utf8", from, from + length - 1);
+    if (type.kind === "reference") return this.value(type.target, from, path);
+    return this.items(type.element, from, Math.floor(length / Math.max(1, type.element.size)), path);
+  }
+}

@@ -1,0 +1,20 @@
+/** Finds what a misspelt name probably meant. */
+import { distance } from "fastest-levenshtein";
+
+/** Up to `most` candidates that are a few edits from `name`, or contain it; the closest first. */
+export function nearest(name: string, candidates: Iterable<string>, most = 3): string[] {
+  const wanted = name.toLowerCase();
+  const allowed = Math.max(2, Math.floor(name.length / 4));
+  const scores = new Map<string, number>();
+  for (const candidate of candidates) {
+    const other = candidate.toLowerCase();
+    const extra = Math.abs(other.length - wanted.length);
+    const edits = extra <= allowed ? distance(wanted, other) : Infinity;
+    if (edits <= allowed) scores.set(candidate, edits);
+    else if (wanted.length > 3 && other.includes(wanted)) scores.set(candidate, allowed + extra);
+  }
+  return [...scores]
+    .sort((a, b) => a[1] - b[1])
+    .slice(0, most)
+    .map(([candidate]) => candidate);
+}
