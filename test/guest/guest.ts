@@ -1,0 +1,72 @@
+/**
+ * Tests on kernels that have kprobes. A file named `*.guest.ts`, anywhere under `test/`, exports a
+ * `GuestSuite` as its default. All suites share one boot of each kernel, made when the first test needs it:
+ *
+ *     npx vitest run test/guest/linux-6.12 -t 'part of a name'
+ *
+ * Code runs some 20 times slower in the guest, so build fixtures and read recordings on the host.
+ */
+import fs from "node:fs";
+import path from "node:path";
+import { afterAll, test } from "vitest";
+import { needs } from "../support/needs.ts";
+import { SONDE, scratch } from "../support/run.ts";
+import { type KernelFiles, type KernelVersion, kernelFiles } from "./kernels.ts";
+import { MACHINE_NEEDS, Machine, type Outcome, quote } from "./machine.ts";
+
+/** What one test has of the guest. */
+export interface Guest extends KernelFiles {
+  /** An empty folder for this test, which host and guest both see at this path. */
+  readonly folder: string;
+  /** Runs bash text as root in `folder`, with `sonde` on the PATH. A guest that overruns is booted anew. */
+  run(script: string, seconds?: number): Promise<Outcome>;
+  /** The same for text whose every command must succeed. Gives its output. */
+  shell(script: string, seconds?: number): Promise<string>;
+}
+
+export type GuestTest = (name: string, body: (guest: Guest) => Promise<void>, wanted?: string[]) => void;
+
+/** `wanted`, a test's last argument, is passed to `needs`. */
+export type GuestSuite = (test: GuestTest, version: KernelVersion) => void;
+
+const SCRIPT_SECONDS = 300;
+const TEST_MILLISECONDS = 3_600_000;
+
+/** Gives a `test` whose tests all run in one guest. Call it once in a test file. */
+export function guestTests(version: KernelVersion): GuestTest {
+  const writable = scratch({ sonde: `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(SONDE)} "$@"\n` });
+  fs.chmodSync(path.join(writable, "sonde"), 0o755);
+  const environment = `export HOME=/root PATH=${quote(`${writable}:${path.dirname(process.execPath)}`)}:/usr/sbin:/usr/bin`;
+  let machine: Machine | undefined;
+  afterAll(() => machine?.stop());
+
+  async function runIn(kernel: KernelFiles, script: string, seconds: number): Promise<Outcome> {
+    try {
+      if (!machine) {
+        machine = new Machine(kernel, writable);
+        await machine.boot();
+      }
+      return await machine.run(script, seconds);
+    } catch (error) {
+      await machine?.stop();
+      machine = undefined;
+      throw error;
+    }
+  }
+
+  return (name, body, wanted = []) =>
+    test(name, { timeout: TEST_MILLISECONDS }, async (context) => {
+      needs(context, ...MACHINE_NEEDS, ...wanted);
+      const kernel = kernelFiles(context, version);
+      const folder = fs.mkdtempSync(path.join(writable, "test-"));
+      fs.chmodSync(folder, 0o777);
+      const run = (script: string, seconds = SCRIPT_SECONDS): Promise<Outcome> =>
+        runIn(kernel, `${environment}\ncd ${quote(folder)}\n${script}\n`, seconds);
+      const shell = async (script: string, seconds?: number): Promise<string> => {
+        const { status, stdout, stderr } = await run(`set -e\n${script}`, seconds);
+        if (status !== 0) throw new Error(`${script}\nended with ${status}:\n${stdout}${stderr}`);
+        return stdout;
+      };
+      await body({ ...kernel, folder, run, shell });
+    });
+}
