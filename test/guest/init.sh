@@ -15,7 +15,7 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 ip link set lo up
-for module in /guest/modules/*; do insmod "$module"; done
+for module in $(ls /guest/modules); do insmod "/guest/modules/$module"; done
 
 mount -t virtiofs -o ro ro /guest/ro
 while read -r folder; do

@@ -1,0 +1,138 @@
+/** The running kernel's symbols and its modules', from the text of /proc/kallsyms. */
+import fs from "node:fs";
+import { type Address, addressFromHalves } from "../../model/address.ts";
+import { SondeError } from "../../model/errors.ts";
+import type { StackFrame } from "../../model/records.ts";
+
+export interface KernelSymbol {
+  readonly name: string;
+  /** In the running kernel. It is 0 where the kernel hides addresses from this user. */
+  readonly address: Address;
+  /** Code, as opposed to data. */
+  readonly text: boolean;
+  /** Also `bpf`, and `__builtin__ftrace` and `__builtin__kprobes` for out-of-line pages. */
+  readonly module?: string;
+}
+
+/** A line is `ADDRESS T NAME`, and for a module's symbol a tab and `[MODULE]`. */
+const Column = { high: 0, low: 8, kind: 17, name: 19 } as const;
+const NEWLINE = 10;
+
+/** No function is longer. An address further than this behind the last symbol is in none. */
+const LONGEST_FUNCTION = 1 << 20;
+
+export class KernelSymbols {
+  private sorted: { readonly addresses: Float64Array; readonly lines: Uint32Array } | undefined;
+
+  constructor(private readonly table: Buffer) {}
+
+  /** The kernel's own first, then those of modules. */
+  named(name: string): KernelSymbol[] {
+    const found: KernelSymbol[] = [];
+    for (let at = this.table.indexOf(` ${name}`); at >= 0; at = this.table.indexOf(` ${name}`, at + 1)) {
+      const line = this.table.lastIndexOf(NEWLINE, at) + 1;
+      const symbol = at + 1 === line + Column.name ? this.symbolAt(line) : undefined;
+      if (symbol?.name === name) found.push(symbol);
+    }
+    return found;
+  }
+
+  /** Every symbol in code, in the table's order. */
+  functions(): KernelSymbol[] {
+    return this.lines()
+      .filter((line) => this.isText(line))
+      .map((line) => this.symbolAt(line));
+  }
+
+  /** Where `_text` is. */
+  get text(): Address {
+    const address = (this.named("_text")[0] ?? this.named("_stext")[0])?.address;
+    if (address) return address;
+    throw new SondeError(
+      "the kernel hides its addresses from this user",
+      "run sonde as root, with kernel.kptr_restrict set to 0 or 1",
+    );
+  }
+
+  /** The function that holds an address, with where the next symbol starts. */
+  covering(address: Address): (KernelSymbol & { readonly end: Address }) | undefined {
+    this.sorted ??= this.sort();
+    const { addresses, lines } = this.sorted;
+    let after = 0;
+    for (let high = addresses.length; after < high; ) {
+      const middle = (after + high) >>> 1;
+      if (addresses[middle]! <= address) after = middle + 1;
+      else high = middle;
+    }
+    const start = addresses[after - 1];
+    if (!start || address - start >= LONGEST_FUNCTION) return undefined;
+    // Markers of sections, such as `__sched_text_start`, share a function's address.
+    const aliases: KernelSymbol[] = [];
+    for (let at = after - 1; addresses[at] === start; at--) aliases.unshift(this.symbolAt(lines[at]!));
+    const code = aliases.filter((symbol) => symbol.text);
+    const symbol = code.find(({ name }) => !isMarker(name)) ?? code[0];
+    return symbol && { ...symbol, end: addresses[after] ?? start + LONGEST_FUNCTION };
+  }
+
+  /** One frame of a kernel stack. A return address may lie just past the function that made the call. */
+  frame(address: Address, isReturnAddress: boolean): StackFrame {
+    const symbol = this.covering(isReturnAddress ? address - 1 : address);
+    return { address, ...(symbol && { function: symbol.name }), inlined: false };
+  }
+
+  private lines(): number[] {
+    const lines: number[] = [];
+    for (let line = 0, end = 0; (end = this.table.indexOf(NEWLINE, line)) >= 0; line = end + 1) {
+      if (end > line + Column.name) lines.push(line);
+    }
+    return lines;
+  }
+
+  private sort(): NonNullable<typeof this.sorted> {
+    const lines = this.lines();
+    const addresses = lines.map((line) => this.addressAt(line));
+    const order = Array.from(lines.keys()).sort((a, b) => addresses[a]! - addresses[b]!);
+    return {
+      addresses: Float64Array.from(order, (index) => addresses[index]!),
+      lines: Uint32Array.from(order, (index) => lines[index]!),
+    };
+  }
+
+  private isText(line: number): boolean {
+    return "tTwW".includes(String.fromCharCode(this.table[line + Column.kind] ?? 0));
+  }
+
+  private addressAt(line: number): Address {
+    return addressFromHalves(this.hexWord(line + Column.low), this.hexWord(line + Column.high));
+  }
+
+  private hexWord(at: number): number {
+    let word = 0;
+    for (let digit = at; digit < at + 8; digit++) {
+      const code = this.table[digit] ?? 0;
+      word = (word << 4) | ((code & 15) + (code >> 6) * 9);
+    }
+    return word >>> 0;
+  }
+
+  private symbolAt(line: number): KernelSymbol {
+    const end = this.table.indexOf(NEWLINE, line);
+    const [name = "", module] = this.table.toString("latin1", line + Column.name, end < 0 ? undefined : end).split("\t");
+    const symbol = { name, address: this.addressAt(line), text: this.isText(line) };
+    return module ? { ...symbol, module: module.slice(1, -1) } : symbol;
+  }
+}
+
+/** Whether a symbol in code marks a section's bounds or the padding before a function, and is no function. */
+export function isMarker(name: string): boolean {
+  return /^(_[se]?(init)?text$|__(pfx|cfi)_|__\w+_text_(start|end)$|__(start|stop|end)_|[.$])/.test(name);
+}
+
+/** Reading takes the kernel some 50 ms. The answer is a snapshot: modules and BPF programs come and go. */
+export function readKernelSymbols(): KernelSymbols {
+  try {
+    return new KernelSymbols(fs.readFileSync("/proc/kallsyms"));
+  } catch {
+    throw new SondeError("/proc/kallsyms cannot be read", "mount /proc, on a kernel built with CONFIG_KALLSYMS");
+  }
+}
