@@ -1,0 +1,18 @@
+/** Asks the module of a struct's language what the struct stands for. */
+import type { SourceStruct, SourceType } from "../source-type.ts";
+import { cxxIdiom } from "./cxx.ts";
+import { goIdiom } from "./go.ts";
+import type { Idiom } from "./idiom.ts";
+import { rustIdiom } from "./rust.ts";
+
+const RECOGNISERS = { "c++": cxxIdiom, rust: rustIdiom, go: goIdiom } as const;
+
+export function idiomOf(struct: SourceStruct): Idiom | undefined {
+  const { language } = struct;
+  if (!language || language === "c") return undefined;
+  return RECOGNISERS[language](struct, struct.qualifiedName?.() ?? struct.name);
+}
+
+export function isCharacter(type: SourceType): boolean {
+  return type.kind === "int" && type.style === "char" && type.size === 1;
+}
