@@ -121,6 +121,16 @@ export interface Poke {
   readonly address: Address;
   readonly old: Uint8Array;
   readonly new: Uint8Array;
+  /** The function that it is in, given with the first poke there. */
+  readonly function?: FunctionImage;
+}
+
+export interface FunctionImage {
+  readonly name: string;
+  readonly address: Address;
+  readonly size: number;
+  /** As they were at some moment, so true wherever no poke has been. Missing if they could not be read. */
+  readonly bytes?: Uint8Array;
 }
 
 /** A page of out-of-line code, or a BPF program, that comes or goes. */
