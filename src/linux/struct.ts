@@ -14,7 +14,7 @@ export function pack<Name extends string>(
 ): Buffer {
   const bytes = Buffer.alloc(size);
   const buffers: Uint8Array[] = [];
-  for (const name in members) {
+  for (const name of Object.keys(members) as Name[]) {
     const given: Argument = members[name] ?? 0;
     if (typeof given === "object") buffers.push(given);
     const value = BigInt(typeof given === "object" ? addressOfBuffer(given) : given);
