@@ -117,7 +117,9 @@ export class KernelSymbols {
 
   private symbolAt(line: number): KernelSymbol {
     const end = this.table.indexOf(NEWLINE, line);
-    const [name = "", module] = this.table.toString("latin1", line + Column.name, end < 0 ? undefined : end).split("\t");
+    const [name = "", module] = this.table
+      .toString("latin1", line + Column.name, end < 0 ? undefined : end)
+      .split("\t");
     const symbol = { name, address: this.addressAt(line), text: this.isText(line) };
     return module ? { ...symbol, module: module.slice(1, -1) } : symbol;
   }
