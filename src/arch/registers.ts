@@ -1,6 +1,5 @@
 /** Each architecture's registers, by the DWARF numbers that `Expr`s use and the names that users type. */
-
-export type Architecture = "x86_64" | "arm64" | "ppc64le";
+import type { Machine } from "../binary/elf/types.ts";
 
 /** System V x86-64 psABI, "DWARF Register Number Mapping". */
 // biome-ignore format: a table
@@ -31,8 +30,8 @@ function byNumber(entries: readonly [string, number][]): Map<number, string> {
   return new Map(entries.map(([name, number]) => [number, name]));
 }
 
-const BUILDERS: Readonly<Record<Architecture, () => RegisterSet>> = {
-  x86_64: () => {
+const BUILDERS: Readonly<Record<Machine, () => RegisterSet>> = {
+  "x86-64": () => {
     const general = Object.entries(X86).filter(([, number]) => number <= X86.ip);
     const wide = general.filter(([name]) => !name.startsWith("r"));
     return {
@@ -68,19 +67,19 @@ const BUILDERS: Readonly<Record<Architecture, () => RegisterSet>> = {
   }),
 };
 
-const built: Partial<Record<Architecture, RegisterSet>> = {};
+const built: Partial<Record<Machine, RegisterSet>> = {};
 
-export function registersOf(architecture: Architecture): RegisterSet {
-  built[architecture] ??= BUILDERS[architecture]();
-  return built[architecture];
+export function registersOf(machine: Machine): RegisterSet {
+  built[machine] ??= BUILDERS[machine]();
+  return built[machine];
 }
 
 /** The DWARF number of a register, named without its `%`. */
-export function registerNumber(architecture: Architecture, name: string): number | undefined {
-  const { names, aliases } = registersOf(architecture);
+export function registerNumber(machine: Machine, name: string): number | undefined {
+  const { names, aliases } = registersOf(machine);
   return [...names].find(([, known]) => known === name)?.[0] ?? aliases.get(name);
 }
 
-export function isFloatRegister(architecture: Architecture, number: number): boolean {
-  return registersOf(architecture).floats.some(([first, last]) => number >= first && number <= last);
+export function isFloatRegister(machine: Machine, number: number): boolean {
+  return registersOf(machine).floats.some(([first, last]) => number >= first && number <= last);
 }

@@ -109,7 +109,12 @@ function item(type: SourceType, context: Context): ValueType {
   if (type.size === 0 && type.kind !== "opaque") return absentType("its items have no size");
   const shown = show(type, context);
   if (shown.size === type.size || shown.kind === "absent") return shown;
-  return { kind: "variant", size: type.size, tag: { offset: 0, size: 1, mask: 0 }, cases: [{ offset: 0, type: shown }] };
+  return {
+    kind: "variant",
+    size: type.size,
+    tag: { offset: 0, size: 1, mask: 0 },
+    cases: [{ offset: 0, type: shown }],
+  };
 }
 
 function array({ name, element: of, count: declared }: SourceArray, context: Context): ValueType {

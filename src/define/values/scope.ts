@@ -1,5 +1,6 @@
 /** What can be named at one site. DWARF, BTF, USDT notes and tracepoint formats each give one. */
-import type { Architecture } from "../../arch/registers.ts";
+import type { Machine } from "../../binary/elf/types.ts";
+import type { Expr } from "../../model/expression.ts";
 import type { Operand } from "./operand.ts";
 
 export interface Variable {
@@ -9,7 +10,7 @@ export interface Variable {
 }
 
 export interface ValueScope {
-  readonly architecture: Architecture;
+  readonly machine: Machine;
   /** Where the site's pointers point. */
   readonly space: "user" | "kernel";
   /** For messages: `parse_header`, `sched:sched_switch`. */
@@ -19,6 +20,8 @@ export interface ValueScope {
   variables(): readonly Variable[];
   /** Asked only for a name that is none of `variables`. */
   global(name: string): Operand | undefined;
+  /** For `@+OFFSET`: where that offset of the site's file is in memory. */
+  fileAddress?(offset: number): Expr | undefined;
   /** `$argN`, from 1. It and `result` throw `UnknownValue` where the site has no such thing. */
   argument(position: number): Operand;
   /** `$retval`. Asked only at a return. */

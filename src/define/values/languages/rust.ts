@@ -3,7 +3,8 @@ import { memberAt, pointersWithin } from "../members.ts";
 import type { SourcePointer, SourceStruct } from "../source-type.ts";
 import { counted, type Idiom } from "./idiom.ts";
 
-const UNSIZED_TEXT = /^(&(mut )?|\*(const|mut) |alloc::boxed::Box<)(str|std::path::Path|std::ffi::os_str::OsStr)(,|>|$)/;
+const UNSIZED_TEXT =
+  /^(&(mut )?|\*(const|mut) |alloc::boxed::Box<)(str|std::path::Path|std::ffi::os_str::OsStr)(,|>|$)/;
 const OWNED_TEXT = /^(alloc::string::String|std::path::PathBuf|std::ffi::os_str::OsString)$/;
 const SLICE = /^(&(mut )?|\*(const|mut) |alloc::boxed::Box<)\[/;
 const WRAPPER =

@@ -1,0 +1,125 @@
+/** Turns an operand into the plan's `Value`, with whatever is optimised out of it marked absent. */
+import { binary, constant, type Expr, extend, type Space } from "../../model/expression.ts";
+import type { Piece, Place, Value } from "../../model/plan.ts";
+import { absentType, isIndirect, type ValueType } from "../../model/types.ts";
+import { atSite, shownAs } from "./access.ts";
+import { display } from "./display.ts";
+import { isCharacter } from "./languages/index.ts";
+import { advance, bitsOf, type Location, type Operand, partsOf, pointeeAt, whyAbsent } from "./operand.ts";
+
+const NOWHERE: Place = { kind: "pieces", pieces: [] };
+
+/** The most bytes of a parameter that are carried from entry to return word by word. */
+const CARRIED_BYTES = 32;
+
+export function absentValue(name: string, reason: string): Value {
+  return { name, type: absentType(reason), place: NOWHERE };
+}
+
+function has(location: Location, offset: number, size: number): boolean {
+  for (let done = 0; done < size; done += 8) {
+    if (!bitsOf(location, (offset + done) * 8, Math.min(8, size - done) * 8)) return false;
+  }
+  return true;
+}
+
+/** The part of a type that a location in pieces holds. */
+function available(type: ValueType, location: Location): ValueType {
+  const missing = absentType(whyAbsent(location));
+  if (isIndirect(type)) {
+    const length = type.kind !== "reference" && type.extent.kind !== "terminated" ? type.extent.offset : type.pointer;
+    return has(location, type.pointer, 8) && has(location, length, 8) ? type : missing;
+  }
+  const within = (offset: number, inner: ValueType): ValueType => available(inner, advance(location, offset));
+  switch (type.kind) {
+    case "absent":
+      return type;
+    case "bits":
+      return bitsOf(location, type.shift, type.width) ? type : missing;
+    case "float":
+      return has(location, 0, Math.min(type.size, 10)) ? type : missing;
+    case "bool":
+      // LLVM describes a bool that it narrowed as one bit.
+      return bitsOf(location, 0, 1) ? type : missing;
+    case "struct": {
+      const members = type.members.map((member) => ({ ...member, type: within(member.offset, member.type) }));
+      return members.length > 0 && members.every((member) => member.type.kind === "absent")
+        ? missing
+        : { ...type, members };
+    }
+    case "variant": {
+      const tagged = type.cases.some((one) => one.tag !== undefined);
+      if (tagged && !has(location, type.tag.offset, type.tag.size)) return missing;
+      return {
+        ...type,
+        cases: type.cases.map((one) => (one.type ? { ...one, type: within(one.offset, one.type) } : one)),
+      };
+    }
+    case "array": {
+      const whole = JSON.stringify(type.element);
+      const items = Array.from({ length: type.count }, (_, index) => within(index * type.element.size, type.element));
+      if (items.every((item) => JSON.stringify(item) === whole)) return type;
+      if (items.every((item) => item.kind === "absent")) return missing;
+      return absentType("some of its items are optimised out here; name the others by index");
+    }
+    default:
+      return has(location, 0, type.size) ? type : missing;
+  }
+}
+
+/** Parts that do not start and end at whole bytes are merged with their neighbours. */
+function piecesOf(location: Location, size: number): Piece[] {
+  const parts = partsOf(location, size * 8).filter((part) => "word" in part);
+  if (parts.every(({ at, width }) => at % 8 === 0 && width % 8 === 0)) {
+    return parts.map(({ at, width, word }) => ({ offset: at / 8, size: width / 8, value: word }));
+  }
+  const pieces: Piece[] = [];
+  for (let offset = 0; offset < size; offset += 8) {
+    const value = partsOf({ kind: "parts", parts }, 64, 0, offset * 8)
+      .filter((part) => "word" in part)
+      .reduce<Expr>(
+        (all, { at, width, word }) => binary("or", binary("shl", extend(word, width, false), at), all),
+        constant(0),
+      );
+    pieces.push({ offset, size: Math.min(8, size - offset), value });
+  }
+  return pieces;
+}
+
+/** Text whose pointer the compiler removed, though it kept the characters. */
+function keptText(operand: Operand): Operand | undefined {
+  const { type } = operand;
+  const location = type.kind === "pointer" && isCharacter(type.target()) ? pointeeAt(operand.location, 0) : undefined;
+  if (type.kind !== "pointer" || location?.kind !== "parts") return undefined;
+  for (let count = 1; ; count++) {
+    const byte = bitsOf(location, (count - 1) * 8, 8);
+    if (byte?.op !== "const") return undefined;
+    if ((byte.value & 0xffn) !== 0n) continue;
+    return { type: { kind: "array", name: type.name, size: count, element: type.target(), count }, location };
+  }
+}
+
+export function valueOf(name: string, source: Operand, space: Space): Value {
+  const shown = shownAs(source, space);
+  const operand = keptText(shown) ?? shown;
+  const { location, atEntry } = operand;
+  if (location.kind === "absent") return absentValue(name, location.reason);
+  const whole = display(operand.type, space, operand.bits);
+  const type = location.kind === "parts" ? available(whole, location) : whole;
+  if (type.kind === "absent") return absentValue(name, type.reason);
+  if (location.kind === "memory" && !atEntry) return { name, type, place: location };
+  if (location.kind === "memory" && type.size > CARRIED_BYTES) {
+    const pieces = [{ offset: 0, size: 8, value: atSite(operand, location.address) }];
+    const copy: ValueType = {
+      kind: "reference",
+      name: type.name,
+      size: 8,
+      pointer: 0,
+      target: type,
+      space: location.space,
+    };
+    return { name, type: copy, place: { kind: "pieces", pieces }, snapshot: true };
+  }
+  const pieces = piecesOf(location, type.size).map((piece) => ({ ...piece, value: atSite(operand, piece.value) }));
+  return { name, type, place: { kind: "pieces", pieces }, ...(atEntry && { snapshot: true }) };
+}
