@@ -54,7 +54,8 @@ function spawn(image: Uint8Array, argv: readonly string[], descriptors: readonly
   const error = withHangup(() => tryLibc("posix_spawn", pid, path, actions, attributes, pointers, environment));
   fs.closeSync(file);
   libc("posix_spawn_file_actions_destroy", actions);
-  if (error !== 0) throw new SondeError(`cannot start ${texts[0]?.subarray(0, -1)}: ${new SystemError("spawn", error).message}`);
+  if (error !== 0)
+    throw new SondeError(`cannot start ${texts[0]?.subarray(0, -1)}: ${new SystemError("spawn", error).message}`);
   return pid.readInt32LE();
 }
 
@@ -129,7 +130,10 @@ export class HeldCommand implements Disposable {
     this.hangUp();
     if (errno === 0) return;
     const missing = errno === constants.errno.ENOENT;
-    const cause = missing && fs.existsSync(this.path) ? "its interpreter is missing" : new SystemError("exec", errno).message;
+    const cause =
+      missing && fs.existsSync(this.path)
+        ? "its interpreter is missing"
+        : new SystemError("exec", errno).message.slice("exec: ".length);
     throw new CommandError(missing ? 127 : 126, `cannot run ${this.path}: ${cause}`);
   }
 
