@@ -19,12 +19,3 @@ export function tryLibc(name: string, ...given: Argument[]): number {
 export function libc(name: string, ...given: Argument[]): number {
   return checked(name, tryLibc(name, ...given));
 }
-
-export function cString(text: string): Buffer {
-  return Buffer.from(`${text}\0`);
-}
-
-/** An array of 64-bit words, as C lays out pointers and most structures. */
-export function words(...values: number[]): Buffer {
-  return Buffer.from(BigInt64Array.from(values, BigInt).buffer);
-}

@@ -1,7 +1,8 @@
 /** Starts a COMMAND so that it has a pid but has run none of its own code, lets it go, and waits for it. */
 import fs from "node:fs";
 import { constants } from "node:os";
-import { cString, libc, tryLibc, words } from "../linux/libc.ts";
+import { libc, tryLibc } from "../linux/libc.ts";
+import { cString, member, words } from "../linux/struct.ts";
 import { ProcessHandle, WaitFlag, waitFor } from "../linux/pidfd.ts";
 import { addressOfBuffer, foreign, SystemError } from "../linux/syscall.ts";
 import { CommandError, SondeError } from "../model/errors.ts";
@@ -15,6 +16,7 @@ const MEMFD_CLOSE_ON_EXEC = 1;
 const SpawnFlag = { defaultSignals: 4, signalMask: 8 } as const;
 const Disposition = { default: 0, ignore: 1 } as const;
 const OPEN_FILES = 7;
+const HARD_LIMIT = [8, 8] as const;
 /** Room for any of the C library's opaque structures. */
 const OPAQUE_SIZE = 512;
 
@@ -22,7 +24,7 @@ const OPAQUE_SIZE = 512;
 function withHangup<T>(spawn: () => T): T {
   if (!ignoresHangup()) return spawn();
   const before = Buffer.alloc(OPAQUE_SIZE);
-  libc("sigaction", constants.signals.SIGHUP, Buffer.concat([words(Disposition.ignore)], OPAQUE_SIZE), before);
+  libc("sigaction", constants.signals.SIGHUP, Buffer.concat([words([Disposition.ignore])], OPAQUE_SIZE), before);
   try {
     return spawn();
   } finally {
@@ -50,7 +52,7 @@ function spawn(image: Uint8Array, argv: readonly string[], descriptors: readonly
   const environment = koffi.decode(library.symbol("environ"), "long") as number;
   const pid = Buffer.alloc(4);
   const path = cString(`/proc/self/fd/${file}`);
-  const pointers = words(...texts.map(addressOfBuffer), 0);
+  const pointers = words([...texts.map(addressOfBuffer), 0]);
   const error = withHangup(() => tryLibc("posix_spawn", pid, path, actions, attributes, pointers, environment));
   fs.closeSync(file);
   libc("posix_spawn_file_actions_destroy", actions);
@@ -60,10 +62,10 @@ function spawn(image: Uint8Array, argv: readonly string[], descriptors: readonly
 }
 
 function restoreDescriptorLimit(pid: number): void {
-  const limit = words(0, 0);
+  const limit = Buffer.alloc(16);
   libc("prlimit", pid, OPEN_FILES, 0, limit);
-  const hard = Number(limit.readBigInt64LE(8));
-  libc("prlimit", pid, OPEN_FILES, words(descriptorLimit(hard), hard), 0);
+  const hard = member(limit, HARD_LIMIT);
+  libc("prlimit", pid, OPEN_FILES, words([descriptorLimit(hard), hard]), 0);
 }
 
 /** A shell runs a text file that has no `#!` line itself. */

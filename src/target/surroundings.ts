@@ -1,7 +1,8 @@
 /** What a command would have inherited without sonde. Node changes some of it before any JavaScript runs. */
 import fs from "node:fs";
 import path from "node:path";
-import { cString, tryLibc } from "../linux/libc.ts";
+import { tryLibc } from "../linux/libc.ts";
+import { cString } from "../linux/struct.ts";
 
 const GET_DESCRIPTOR_FLAGS = 1;
 /** Node makes this many event loops at its start, and each ends with an eventfd. */

@@ -249,6 +249,17 @@ export class Assembler {
     this.relative(target);
   }
 
+  /** Compares, and jumps if the condition holds. */
+  branch(condition: keyof typeof Condition, left: Gpr | Memory, right: Gpr | Memory | Immediate, target: Label, size: 4 | 8 = 8): void {
+    this.op("cmp", left, right, size);
+    this.jumpIf(Condition[condition], target);
+  }
+
+  /** Leaves the flags alone. */
+  moveStack(bytes: number): void {
+    if (bytes !== 0) this.lea(rsp, at(rsp, bytes));
+  }
+
   call(target: Label | number): void {
     this.byte(0xe8);
     this.relative(target);
