@@ -82,8 +82,9 @@ export class KernelSymbols {
 
   private lines(): number[] {
     const lines: number[] = [];
-    for (let line = 0, end = 0; (end = this.table.indexOf(NEWLINE, line)) >= 0; line = end + 1) {
+    for (let line = 0, end = this.table.indexOf(NEWLINE); end >= 0; end = this.table.indexOf(NEWLINE, line)) {
       if (end > line + Column.name) lines.push(line);
+      line = end + 1;
     }
     return lines;
   }
