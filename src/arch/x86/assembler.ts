@@ -30,6 +30,7 @@ const SHIFT = { shl: 4, shr: 5, sar: 7 } as const;
 const UNARY = { neg: 3, mul: 4, div: 6 } as const;
 const PLAIN = {
   ret: [0xc3],
+  retAndPop: [0xc2],
   syscall: [0x0f, 0x05],
   rdtsc: [0x0f, 0x31],
   pause: [0xf3, 0x90],
@@ -228,11 +229,17 @@ export class Assembler {
     this.encode(Opcode[name], 8, from, to);
   }
 
-  push(value: Gpr | Immediate): void {
+  /** Pushes the word that lies this many bytes after the instruction. */
+  pushWordAfter(distance: number): void {
+    this.push(absolute(this.here + 6 + distance));
+  }
+
+  push(value: Gpr | Memory | Immediate): void {
     if (isImmediate(value)) {
       this.byte(0x68);
       this.integer(value.immediate, 4);
-    } else this.encodeShort(0x50, value);
+    } else if (typeof value === "number") this.encodeShort(0x50, value);
+    else this.encode(Opcode.indirect, 4, 6, value);
   }
 
   pop(to: Gpr): void {

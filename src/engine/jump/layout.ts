@@ -92,6 +92,3 @@ export const ARENA = {
   journalLength: [76, 4],
 } as const;
 export const ARENA_HEADER_SIZE = 128;
-
-/** Below the stack pointer, which a function may use without moving it. */
-export const RED_ZONE = 128;

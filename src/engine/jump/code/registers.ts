@@ -2,7 +2,7 @@
 import { absolute, at, type Gpr, imm, type Memory, r11, rax, rbp, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
 import { X86 } from "../../../arch/registers.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
-import { RED_ZONE } from "../layout.ts";
+import { RED_ZONE } from "../../../arch/x86/thread-state.ts";
 import { type Context, framed, header } from "./context.ts";
 
 /** Where things are on a routine's stack. */

@@ -1,5 +1,5 @@
 /** The engine's own hooks, by which it follows a process without tracing it. */
-import { at, Condition, imm, Label, r8, rax, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import { at, Condition, type Gpr, imm, Label, r8, rax, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
 import { Syscall, type SyscallName } from "../../../arch/x86/syscalls.ts";
 import { SeccompMode } from "../../../linux/seccomp.ts";
 import { Control, Process, RequestKind, Wiped } from "../layout.ts";
@@ -25,7 +25,7 @@ function emitWatch({ code }: Context, start: Label, body: (done: Label) => void)
   code.emit("popf", "ret");
 }
 
-function emitAsk({ code, functions }: Context, kind: number, first = rdi, second = rsi): void {
+function emitAsk({ code, functions }: Context, kind: number, first: Gpr = rdi, second: Gpr = rsi): void {
   code.load(r8, second);
   code.store(at(rsp), first);
   code.call(functions.current);

@@ -1,0 +1,162 @@
+/** A piece of code with the padding after it, as someone sees it who wants to overwrite part of it. */
+import type { Address } from "../../model/address.ts";
+import type { Decoder } from "./decoder.ts";
+import type { CodeFlow } from "./flow.ts";
+import { whyImmovable } from "./moving.ts";
+import { Flow, Opcode } from "./opcodes.ts";
+import { continues, holds, isMarked, Mark, type Piece } from "./piece.ts";
+
+export interface Step {
+  readonly address: Address;
+  readonly end: Address;
+  readonly flow: Flow;
+  readonly padding: boolean;
+  readonly syscall: boolean;
+  readonly immovable: string | undefined;
+}
+
+/** The direct jumps that lead to an instruction, or `pinned` if something that cannot be redirected may. */
+export type Arrivals = readonly Address[] | "pinned";
+
+const SHORT_REACH = 130;
+const PADDING_LIMIT = 64;
+
+export function stepOf(decoder: Decoder): Step {
+  const { address, next, flow, opcode } = decoder;
+  const padding = decoder.isNop || opcode === Opcode.int3;
+  return { address, end: next, flow, padding, syscall: opcode === Opcode.syscall, immovable: whyImmovable(decoder) };
+}
+
+const isShortJump = (byte: number): boolean =>
+  byte >> 4 === Opcode.shortBranch >> 4 || byte === Opcode.shortJump || (byte >= Opcode.loopne && byte <= Opcode.jrcxz);
+
+const terrains = new WeakMap<Piece, Terrain>();
+
+export function terrainOf(flow: CodeFlow, piece: Piece): Terrain {
+  const terrain = terrains.get(piece) ?? new Terrain(flow, piece);
+  terrains.set(piece, terrain);
+  return terrain;
+}
+
+export class Terrain {
+  private readonly steps = new Map<Address, Step | undefined>();
+  private readonly pinned = new Set<Address>();
+  private readonly sources = new Map<Address, Address[]>();
+  private readonly unresolved: Address[];
+  private readonly padding: Step[] = [];
+  private opaque?: Set<string>;
+
+  constructor(
+    private readonly flow: CodeFlow,
+    readonly piece: Piece,
+  ) {
+    this.unresolved = piece.indirectJumps.filter((jump) => jump.slot === undefined && !jump.targets).map((jump) => jump.address);
+    for (const { address, target } of piece.jumps) this.sources.set(target, [...(this.sources.get(target) ?? []), address]);
+    for (const owner of [piece, ...this.hotParts()]) {
+      for (const { target } of [...owner.calls, ...owner.references]) this.pinned.add(target);
+      for (const pad of owner.landingPads) this.pinned.add(pad);
+      for (const list of new Set(owner.indirectJumps.map((jump) => jump.targets))) list?.forEach((to) => this.pinned.add(to));
+    }
+    this.findPadding();
+  }
+
+  at(address: Address): Step | undefined {
+    if (address >= this.piece.end) return this.padding.find((step) => step.address === address);
+    if (!this.steps.has(address)) {
+      const { decoder } = this.piece;
+      const known = isMarked(this.piece, address, Mark.instruction) && decoder.decode(address);
+      this.steps.set(address, known ? stepOf(decoder) : undefined);
+    }
+    return this.steps.get(address);
+  }
+
+  /** The instruction that ends where this one starts. */
+  before(address: Address): Step | undefined {
+    for (let start = address - 1; start >= this.piece.start && start >= address - 15; start--) {
+      const step = this.at(start);
+      if (step) return step.end === address ? step : undefined;
+    }
+    return undefined;
+  }
+
+  /** @param local whether to trust that no other function jumps here, which spares a scan of the whole file */
+  arrivals(step: Step, local: boolean): Arrivals {
+    const { address } = step;
+    const marked = isMarked(this.piece, address, Mark.target);
+    const near = this.sources.get(address) ?? [];
+    if (this.pinned.has(address) || (marked && (near.length === 0 || this.unresolved.length > 0))) return "pinned";
+    const far = local ? [] : this.flow.transfersTo(address).filter((source) => !holds(this.piece, source));
+    if (far.some((source) => this.flow.decoderAt(source, 15)?.flow === Flow.call)) return "pinned";
+    if (!local && (this.flow.binary.symbols.at(address).length > 0 || this.neighbourJumpsTo(address))) return "pinned";
+    if (step.padding) return [...near, ...far];
+    if (near.length + far.length === 0 && this.isCutOff(address)) return "pinned";
+    return this.opaqueFrames().has(this.frameAt(address)) ? "pinned" : [...near, ...far];
+  }
+
+  /** Whether nothing falls through to an address. */
+  private isCutOff(address: Address): boolean {
+    let previous = this.before(address);
+    while (previous?.padding && !isMarked(this.piece, previous.address, Mark.target)) {
+      const earlier = this.before(previous.address);
+      if (!earlier) return false;
+      previous = earlier;
+    }
+    return previous === undefined || (!previous.padding && !continues(previous.flow));
+  }
+
+  /**
+   * Code that nothing is known to reach shows that an unresolved jump has unknown targets in this piece. Those
+   * can only be where the frame is as it is at the jump.
+   */
+  private opaqueFrames(): Set<string> {
+    if (this.opaque) return this.opaque;
+    const { piece } = this;
+    let orphan = false;
+    for (let address = piece.start + 1; this.unresolved.length > 0 && address < piece.end && !orphan; address++) {
+      if (piece.marks[address - piece.start] !== Mark.instruction || this.at(address)?.padding) continue;
+      orphan = this.isCutOff(address) && this.flow.transfersTo(address).length === 0;
+    }
+    this.opaque = new Set(orphan || !piece.regular ? this.unresolved.map((jump) => this.frameAt(jump)) : []);
+    return this.opaque;
+  }
+
+  private frameAt(address: Address): string {
+    const cfa = this.unresolved.length > 0 ? this.flow.binary.frames.rowAt(address)?.cfa : undefined;
+    return cfa?.kind === "register" ? `${cfa.register}+${cfa.offset}` : "unknown";
+  }
+
+  private neighbourJumpsTo(address: Address): boolean {
+    const { piece, flow } = this;
+    if (address - SHORT_REACH >= piece.start && address + SHORT_REACH < piece.end) return false;
+    const start = Math.max(address - SHORT_REACH, flow.binary.elf.sectionAt(address)?.address ?? 0);
+    const bytes = flow.binary.bytesAt(start, address + SHORT_REACH - start);
+    for (let offset = 0; bytes && offset + 1 < bytes.length; offset++) {
+      const source = start + offset;
+      if (source + 2 + ((bytes[offset + 1]! << 24) >> 24) !== address || !isShortJump(bytes[offset]!)) continue;
+      if (!holds(piece, source) && flow.pieceAt(source)?.jumps.some(({ target }) => target === address)) return true;
+    }
+    return false;
+  }
+
+  /** The tables and landing pads that lead into a cold part belong to the function that it jumps back to. */
+  private hotParts(): Piece[] {
+    const { piece, flow } = this;
+    const name = flow.binary.symbols.at(piece.start)[0]?.name;
+    if (name === undefined ? flow.frameIsEmpty(piece.start) !== false : !name.includes(".cold")) return [];
+    const outside = piece.jumps.filter(({ target }) => !holds(piece, target));
+    return [...new Set(outside.flatMap(({ target }) => flow.pieceAt(target) ?? []))];
+  }
+
+  private findPadding(): void {
+    const { end } = this.piece;
+    const { symbols, frames, elf } = this.flow.binary;
+    const section = elf.sectionAt(end - 1);
+    const limit = Math.min(end + PADDING_LIMIT, symbols.after(end - 1) ?? Infinity, section ? section.address + section.size : end);
+    const decoder = limit > end ? this.flow.decoderAt(end, limit - end) : undefined;
+    for (let more = decoder !== undefined; decoder && more; more = decoder.decode(decoder.next)) {
+      const step = stepOf(decoder);
+      if (!step.padding || frames.entryAt(step.address)?.start === step.address) break;
+      this.padding.push(step);
+    }
+  }
+}
