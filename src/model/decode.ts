@@ -31,12 +31,62 @@ export function decodeValues(fields: readonly Field[], data: Buffer, start: numb
   return absent || truncated ? { values, ...(absent && { absent }), ...(truncated && { truncated }) } : { values };
 }
 
-export function readInteger(data: Buffer, at: number, size: number, signed: boolean): number | bigint {
-  if (size <= 6) return signed ? data.readIntLE(at, size) : data.readUIntLE(at, size);
+/** Unlike Buffer's own methods it checks nothing, which hot loops cannot afford. */
+export function readInt32(data: Uint8Array, at: number): number {
+  return data[at]! | (data[at + 1]! << 8) | (data[at + 2]! << 16) | (data[at + 3]! << 24);
+}
+
+/** An 8-byte amount, such as a duration. Beyond 2^53 it is rounded. */
+export function readAmount(data: Uint8Array, at: number): number {
+  return readInt32(data, at + 4) * 2 ** 32 + (readInt32(data, at) >>> 0);
+}
+
+/** NaN if it takes `readInteger` to read it. */
+export function readSafeInteger(data: Buffer, at: number, size: number, signed: boolean): number {
+  if (size === 4) return signed ? readInt32(data, at) : readInt32(data, at) >>> 0;
   if (size === 8) {
-    const high = signed ? data.readInt32LE(at + 4) : data.readUInt32LE(at + 4);
-    if (Math.abs(high) < 2 ** 20) return high * 2 ** 32 + data.readUInt32LE(at);
+    const high = readInt32(data, at + 4);
+    return high < 2 ** 20 && high > (signed ? -(2 ** 20) : -1) ? readAmount(data, at) : NaN;
   }
+  if (size > 6 || size < 1) return NaN;
+  return signed ? data.readIntLE(at, size) : data.readUIntLE(at, size);
+}
+
+/**
+ * Finds the bytes of a text value at `at`, in the payload from `start` to `end`, without decoding them.
+ * Answers false unless all of the text is there.
+ */
+export function findText(
+  type: ValueType,
+  data: Buffer,
+  at: number,
+  start: number,
+  end: number,
+  found: { from: number; to: number },
+): boolean {
+  let from = at;
+  let to = at + type.size;
+  if (type.kind !== "chars") {
+    const link = type.kind === "text" ? at + type.pointer : at;
+    const word = readInt32(data, link);
+    from = start + (word & 0xffff);
+    to = from + (word >>> 16);
+    if (to === from || to > end) return false;
+    if (type.kind === "text") {
+      found.from = from;
+      found.to = to - 1;
+      return data[link + Link.fault] === Fault.none && data[link + Link.cut] === 0;
+    }
+  }
+  found.from = from;
+  while (from < to && data[from] !== 0) from++;
+  found.to = from;
+  return from < to;
+}
+
+export function readInteger(data: Buffer, at: number, size: number, signed: boolean): number | bigint {
+  const safe = readSafeInteger(data, at, size, signed);
+  if (!Number.isNaN(safe)) return safe;
   let value = 0n;
   for (let byte = size - 1; byte >= 0; byte--) value = (value << 8n) | BigInt(data.readUInt8(at + byte));
   return narrow(signed ? BigInt.asIntN(size * 8, value) : value);

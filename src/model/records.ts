@@ -74,6 +74,8 @@ export interface Tally {
   readonly keyTypes: readonly ValueType[];
   readonly stack?: Stack;
   readonly count: number;
+  /** What a handler keeps the amounts for. */
+  readonly shows?: "sum" | "min" | "max" | "histogram";
   readonly amounts?: {
     readonly total: bigint;
     readonly min: bigint;

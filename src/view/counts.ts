@@ -1,0 +1,39 @@
+/** `sonde count`: hits for each event, key or stack. */
+import { SondeError } from "../model/errors.ts";
+import type { RecordStream, Tally } from "../model/records.ts";
+import { plural } from "../model/units.ts";
+import type { Output } from "./output.ts";
+import { checkRecorded, Groups } from "./tally/groups.ts";
+import { runTallyView, type TallyOptions } from "./tally/live.ts";
+import { countRecord, figureOf, sortTallies, tableLines, withUnhit } from "./tally/table.ts";
+
+/** More events than this without a hit, as a glob leaves, take one line together. */
+const UNHIT_SHOWN = 5;
+
+export async function showCounts(stream: RecordStream, out: Output, options: TallyOptions): Promise<void> {
+  const { formats } = stream.header;
+  const { by = [], stack, live } = options;
+  if (!live) checkRecorded(formats, by);
+  const groups = new Groups(formats, options);
+  const events = by.length > 0 || stack ? [] : formats.map((format) => format.event);
+  const rows = (tallies: readonly Tally[]) => sortTallies(withUnhit(tallies, events), figureOf);
+  await runTallyView(stream, out, options, {
+    take(batch) {
+      if (stack && !batch.stacks && batch.length > 0) {
+        throw new SondeError("the recording has no call stacks", "record it again with --stack");
+      }
+      for (let hit = 0; hit < batch.length; hit++) groups.of(batch, hit).count++;
+    },
+    gathered: () => ({ tallies: groups.tallies(), unfinished: new Map() }),
+    records: ({ tallies }) => rows(tallies).map(countRecord),
+    lines({ tallies }, most) {
+      const all = rows(tallies);
+      const hit = all.filter((tally) => tally.count > 0);
+      if (all.length - hit.length <= UNHIT_SHOWN) return tableLines(all, by, out.paint, most);
+      return [
+        ...tableLines(hit, by, out.paint, most),
+        out.paint("dim", `${plural(all.length - hit.length, "event")} had no hits`),
+      ];
+    },
+  });
+}

@@ -1,0 +1,105 @@
+/** `sonde trace`: one line for each hit. */
+import { readAmount } from "../model/decode.ts";
+import type { Format } from "../model/payload.ts";
+import type { HitBatch, RecordStream, Stack, StreamHeader } from "../model/records.ts";
+import { formatDuration } from "../model/units.ts";
+import { escapeText } from "./escape.ts";
+import { FieldWriter } from "./fields.ts";
+import { jsonMembers, placeFields, stackFields, toJson } from "./json.ts";
+import { siteDetails } from "./labels.ts";
+import { pad, widthOf } from "./layout.ts";
+import { jsonStamp, remembering, textStamp } from "./lines.ts";
+import type { Output } from "./output.ts";
+import { readStream, showSummary, type ViewOptions } from "./summary.ts";
+import { stackLines } from "./values.ts";
+
+const WIDEST_LABEL = 40;
+const CLOSING_BRACE = 0x7d;
+
+/** How the hits of one format are printed. It is made at the first of them. */
+interface Layout {
+  readonly head: Buffer;
+  readonly fields: FieldWriter;
+  readonly duration: number;
+}
+
+function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: HitBatch) => void {
+  const layouts = new Array<Layout | undefined>(formats.length).fill(undefined);
+  const layOut = (format: Format): Layout => ({
+    head: Buffer.from(`{${jsonMembers({ type: "hit", event: format.event, ...placeFields(format) })},"time":`),
+    fields: FieldWriter.json(format.fields),
+    duration: format.duration ?? -1,
+  });
+  const stamp = jsonStamp(out, origin, ',"values":{');
+  const durationLabel = Buffer.from(',"duration":');
+  const stackBytes = remembering((stack: Stack) => Buffer.from(`,"stack":${toJson(stackFields(stack))}`));
+  return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
+    for (let hit = 0; hit < length; hit++) {
+      layouts[format[hit]!] ??= layOut(formats[format[hit]!]!);
+      const { head, fields, duration } = layouts[format[hit]!]!;
+      out.bytes(head);
+      stamp(time[hit]!, threads[thread[hit]!]!);
+      const notes = fields.write(out, data, offset[hit]!, size[hit]!);
+      out.byte(CLOSING_BRACE);
+      if (notes) out.text(`,${jsonMembers(notes)}`);
+      if (duration >= 0) {
+        out.bytes(durationLabel);
+        out.integer(readAmount(data, offset[hit]! + duration));
+      }
+      const stack = stacks?.[hit];
+      if (stack) out.bytes(stackBytes(stack));
+      out.byte(CLOSING_BRACE);
+      out.endLine();
+    }
+  };
+}
+
+function textPrinter({ formats, origin }: StreamHeader, out: Output): (batch: HitBatch) => void {
+  const { paint } = out;
+  const labels = siteDetails(formats).map(
+    (detail, index) => paint("bold", escapeText(formats[index]!.event)) + (detail && ` ${detail}`),
+  );
+  const width = labels.reduce((widest, label) => Math.max(widest, Math.min(WIDEST_LABEL, widthOf(label))), 0);
+  const layouts = new Array<Layout | undefined>(formats.length).fill(undefined);
+  const layOut = ({ fields, duration }: Format, label: string): Layout => ({
+    head: Buffer.from(fields.length > 0 || duration !== undefined ? `${pad(label, width)}  ` : label),
+    fields: FieldWriter.text(fields, paint, " "),
+    duration: duration ?? -1,
+  });
+  const stamp = textStamp(out, origin);
+  const stackBytes = remembering((stack: Stack) => Buffer.from(["", ...stackLines(stack, paint)].join("\n        ")));
+  return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
+    for (let hit = 0; hit < length; hit++) {
+      layouts[format[hit]!] ??= layOut(formats[format[hit]!]!, labels[format[hit]!]!);
+      const { head, fields, duration } = layouts[format[hit]!]!;
+      stamp(time[hit]!, threads[thread[hit]!]!);
+      out.bytes(head);
+      const before = out.at;
+      fields.write(out, data, offset[hit]!, size[hit]!);
+      if (duration >= 0) {
+        const took = paint("yellow", `took ${formatDuration(readAmount(data, offset[hit]! + duration))}`);
+        out.text(out.at > before ? `  ${took}` : took);
+      }
+      const stack = stacks?.[hit];
+      if (stack) out.bytes(stackBytes(stack));
+      out.endLine();
+    }
+  };
+}
+
+/** Prints batches of hits, each at once. */
+export function hitPrinter(header: StreamHeader, out: Output, { json }: ViewOptions): (batch: HitBatch) => void {
+  const print = (json ? jsonPrinter : textPrinter)(header, out);
+  return (batch) => {
+    print(batch);
+    out.flush();
+  };
+}
+
+export async function showTrace(stream: RecordStream, out: Output, options: ViewOptions): Promise<void> {
+  const print = hitPrinter(stream.header, out, options);
+  const summary = await readStream(stream, out, (record) => {
+    if (record.type === "hits") print(record);
+  });
+  showSummary(summary, out, options);
+}
