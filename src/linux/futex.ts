@@ -1,6 +1,7 @@
 /** Futexes in memory that is shared with other processes. The system call numbers are x86-64's. */
-import { addressOfBuffer, checked, foreign, trySyscall } from "./syscall.ts";
+
 import { words } from "./struct.ts";
+import { addressOfBuffer, checked, foreign, trySyscall } from "./syscall.ts";
 
 export const FutexOperation = { wait: 0, wake: 1 } as const;
 const Call = { gettid: 186, futex: 202, setRobustList: 273 } as const;

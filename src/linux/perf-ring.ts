@@ -1,11 +1,9 @@
 /** The ring through which a perf event hands over its records. */
+import { RecordHeader } from "../model/perf-records.ts";
 import { MapFlag, MappedMemory, PAGE_SIZE, Protection } from "./memory.ts";
-import { member } from "./struct.ts";
 
 /** In `perf_event_mmap_page`, as indexes of 64-bit words. */
 const Control = { head: 128, tail: 129 } as const;
-
-export const RECORD_HEADER = { type: [0, 4], misc: [4, 2], size: [6, 2] } as const;
 
 export class PerfRing implements Disposable {
   private readonly mapped: MappedMemory;
@@ -28,7 +26,7 @@ export class PerfRing implements Disposable {
     Atomics.store(this.control, Control.tail, head);
     const records: Buffer[] = [];
     for (let at = 0; at < bytes.length; ) {
-      const size = member(bytes, RECORD_HEADER.size, at);
+      const size = bytes.readUInt16LE(at + RecordHeader.size);
       records.push(bytes.subarray(at, at + size));
       at += size;
     }

@@ -28,7 +28,8 @@ export class ProcessMemory implements Disposable {
 
   write(address: number, bytes: Uint8Array): void {
     const written = tryLibc("pwrite", this.descriptor, bytes, bytes.length, address);
-    if (written !== bytes.length) throw new SystemError("writing the process's memory", written < 0 ? -written : INPUT_OUTPUT_ERROR);
+    if (written !== bytes.length)
+      throw new SystemError("writing the process's memory", written < 0 ? -written : INPUT_OUTPUT_ERROR);
   }
 
   integer(address: number, size: 2 | 4 | 8): number {

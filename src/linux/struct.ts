@@ -27,8 +27,7 @@ export function pack<Name extends string>(
 }
 
 /** An unsigned member, which is exact up to 2^53. */
-export function member(bytes: Buffer, [offset, width]: Layout<string>[string], base = 0): number {
-  const at = base + offset;
+export function member(bytes: Buffer, [at, width]: Layout<string>[string]): number {
   return width === 8 ? bytes.readUInt32LE(at) + bytes.readUInt32LE(at + 4) * 2 ** 32 : bytes.readUIntLE(at, width);
 }
 

@@ -105,19 +105,28 @@ function loggedReason(definition: string): string | undefined {
   return message.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase()) + (culprit ? ` (at "${culprit}")` : "");
 }
 
+/** Opens a file of definitions. Opening it with O_TRUNC would delete everybody's events. */
+export function appendTo(name: `${ProbeKind | "dynamic"}_events`): number {
+  return withFile(name, (path) => {
+    if (fs.existsSync(path) || !fs.existsSync(tracefsPath())) {
+      return fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_APPEND);
+    }
+    throw new SondeError(
+      `this kernel has no ${name.replace("_", " ")}`,
+      `use one built with CONFIG_${name.toUpperCase()}`,
+    );
+  });
+}
+
+/** The groups of the events that the kernel engine defines while it runs. They are not for others to delete. */
+export const TEMPORARY_GROUP = "sonde_tmp_";
+
 /**
  * Writes lines such as `p:GROUP/EVENT ...` and `-:GROUP/EVENT`, in order.
  * @throws DefinitionRefusal at the first that fails; those before it stay
  */
 export function writeDefinitions(kind: ProbeKind, definitions: Iterable<string>): void {
-  const name = `${kind}_events`;
-  // Opening with O_TRUNC would delete everybody's events.
-  const descriptor = withFile(name, (path) => {
-    if (fs.existsSync(path) || !fs.existsSync(tracefsPath())) {
-      return fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_APPEND);
-    }
-    throw new SondeError(`this kernel has no ${kind}s`, `use one built with CONFIG_${kind.toUpperCase()}_EVENTS`);
-  });
+  const descriptor = appendTo(`${kind}_events`);
   try {
     for (const definition of definitions) writeDefinition(descriptor, definition);
   } finally {

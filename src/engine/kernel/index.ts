@@ -1,0 +1,22 @@
+/** The kernel engine: routines run as BPF programs at uprobes, kprobes and tracepoints. */
+import type { Engine } from "../engine.ts";
+import { KernelAttachment } from "./attachment.ts";
+import { unplaceable } from "./hooks.ts";
+import { explained, unavailable } from "./obstacles.ts";
+
+export const kernelEngine: Engine = {
+  name: "kernel",
+  traits: { floatRegisters: false, lazyMemory: false },
+  unavailable,
+  unplaceable,
+  async attach(program, target, options) {
+    const attachment = new KernelAttachment();
+    try {
+      attachment.place(program, target, options);
+    } catch (error) {
+      await attachment.close();
+      throw explained(error, target);
+    }
+    return attachment;
+  },
+};

@@ -1,0 +1,136 @@
+/** Collects mappings, forks and changes to the kernel's code, from one perf ring on each CPU. */
+import fs from "node:fs";
+import { PAGE_SIZE } from "../../linux/memory.ts";
+import {
+  onlineCpus,
+  openPerfEvent,
+  PERF_COUNT_SW_DUMMY,
+  type PerfFlag,
+  PerfSample,
+  PerfType,
+} from "../../linux/perf-event.ts";
+import { PerfRing } from "../../linux/perf-ring.ts";
+import { allProcesses, readMaps } from "../../linux/proc.ts";
+import { decodeSideRecord, LostRecord, RecordHeader, RecordType } from "../../model/perf-records.ts";
+import type { CodeSymbol, Mapping, SideRecord } from "../../model/records.ts";
+import { readKernelSymbols } from "../../target/kernel/symbols.ts";
+import type { AttachOptions } from "../engine.ts";
+import type { Tasks } from "./placing.ts";
+
+/** Nothing is read while hooks are placed or removed, so a ring has to hold all the pokes of that. */
+const RingSize = { mappings: 1 << 20, code: 8 << 20 } as const;
+const OUT_OF_LINE = ["__builtin__kprobes", "__builtin__ftrace"];
+
+/** The kernel's optimiser frees a probe's slots some time after the probe has gone. */
+const QUIET_MILLISECONDS = 400;
+const QUIET_ATTEMPTS = 10;
+
+function mappingsOf(pid: number): Mapping[] {
+  const executable = readMaps(pid).filter((entry) => entry.permissions.includes("x"));
+  return executable.map(({ start, end, offset, name }) => ({
+    type: "mapping",
+    time: 0,
+    pid,
+    start,
+    end,
+    offset,
+    name,
+  }));
+}
+
+function existingPages(): CodeSymbol[] {
+  const pages = readKernelSymbols()
+    .functions()
+    .filter((symbol) => OUT_OF_LINE.includes(symbol.module ?? ""));
+  const page = { type: "symbol", time: 0, size: PAGE_SIZE, kind: "ool", registered: true } as const;
+  return pages.map(({ name, address }) => ({ ...page, name, address }));
+}
+
+export class SideRecords implements Disposable {
+  private readonly rings: PerfRing[] = [];
+  private pending: SideRecord[] = [];
+  /** The processes whose records count, unless all do. */
+  private readonly family?: Set<number>;
+
+  constructor(
+    tasks: Tasks,
+    private readonly options: AttachOptions,
+  ) {
+    if (tasks.kind !== "system") this.family = new Set([tasks.pid]);
+    this.followsForks = tasks.kind === "command";
+    try {
+      if (options.mappings || options.code) for (const cpu of onlineCpus()) this.openRing(cpu);
+      if (options.code) this.pending = existingPages();
+      if (!options.mappings || tasks.kind === "command") return;
+      this.pending = this.pending.concat((tasks.kind === "system" ? allProcesses() : [tasks.pid]).flatMap(mappingsOf));
+    } catch (error) {
+      this[Symbol.dispose]();
+      throw error;
+    }
+  }
+
+  private readonly followsForks: boolean;
+
+  take(): SideRecord[] {
+    this.read();
+    return this.pending.splice(0);
+  }
+
+  /** Waits until the kernel has stopped changing its code. */
+  async settle(): Promise<void> {
+    for (let attempt = 0; this.options.code && attempt < QUIET_ATTEMPTS; attempt++) {
+      this.read();
+      await new Promise((resolve) => setTimeout(resolve, QUIET_MILLISECONDS));
+      if (!this.read().some((record) => record.type === "poke")) return;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const ring of this.rings.splice(0)) ring[Symbol.dispose]();
+  }
+
+  private openRing(cpu: number): void {
+    const { mappings, code } = this.options;
+    const flags: PerfFlag[] = ["sampleIdAll"];
+    if (mappings) flags.push("mmap", "mmap2", "buildId", "task");
+    if (code) flags.push("textPoke", "ksymbol");
+    const event = openPerfEvent({
+      type: PerfType.software,
+      config: PERF_COUNT_SW_DUMMY,
+      cpu,
+      flags,
+      sampleType: PerfSample.time,
+    });
+    try {
+      this.rings.push(new PerfRing(event, code ? RingSize.code : RingSize.mappings));
+    } finally {
+      fs.closeSync(event);
+    }
+  }
+
+  private read(): SideRecord[] {
+    // A record may follow from one that came on another CPU just after its ring was read: hence twice.
+    const raw = [...this.rings, ...this.rings].flatMap((ring) => ring.take());
+    const records = raw.flatMap((record) => this.decode(record) ?? []).sort((a, b) => a.time - b.time);
+    const wanted = records.filter((record) => this.concernsTarget(record));
+    this.pending = this.pending.concat(wanted);
+    return wanted;
+  }
+
+  private decode(record: Buffer): SideRecord | undefined {
+    if (record.readUInt32LE(RecordHeader.type) === RecordType.lost) {
+      const count = record.readBigUInt64LE(LostRecord.count);
+      this.options.notify(`the kernel dropped ${count} records of mappings or code: some addresses may lack names`);
+    }
+    const time = record.readBigUInt64LE(record.length - 8) - BigInt(this.options.origin) * 1_000_000_000n;
+    return decodeSideRecord(record, Number(time));
+  }
+
+  private concernsTarget(record: SideRecord): boolean {
+    const { family } = this;
+    if (!family || record.type === "poke" || record.type === "symbol") return true;
+    if (record.type === "fork" && this.followsForks && family.has(record.parent)) family.add(record.pid);
+    else if (record.type === "fork") family.delete(record.pid);
+    return family.has(record.pid);
+  }
+}
