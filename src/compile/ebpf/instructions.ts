@@ -34,6 +34,11 @@ export type Service =
   | "readUserPrefix"
   /** `(to, size)`: the kernel's return addresses, innermost first. Gives their size, or 0 in user code. */
   | "kernelStack"
+  /**
+   * `(to)`, only at a hook in the kernel: writes the 17 words that were the thread's registers when it left user
+   * code, by DWARF number, the last being the program counter. Gives 0, or not 0 for a kernel thread.
+   */
+  | "userRegisters"
   /** `()`: CLOCK_MONOTONIC, in nanoseconds. */
   | "clock"
   /** `()`: `pid << 32 | tid`, as sonde's pid namespace numbers them. */
