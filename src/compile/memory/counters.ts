@@ -1,0 +1,21 @@
+/** Exact counts per site, and the count of what was lost. */
+import type { Expr } from "../../model/expression.ts";
+import type { Code } from "../ir/code.ts";
+import { add, alignUp, below, mul, powerOfTwoFrom, shared, shl } from "../ir/words.ts";
+import { APART, Control, type CounterRegion, LANES, type Layout } from "./layout.ts";
+
+/** `hits` passed the condition. `entered` and `returned` count calls, whatever the condition says. */
+export type CounterName = "hits" | "entered" | "returned";
+
+export function countSite(code: Code, layout: Layout, name: CounterName, site: Expr): void {
+  const { offset, laneSize } = layout.region(name, (): CounterRegion => {
+    const size = alignUp(powerOfTwoFrom(layout.sites) * 8, APART);
+    return { kind: "counters", offset: layout.allocate(LANES * size), laneSize: size };
+  });
+  const lane = below(code.call("lane"), LANES);
+  code.increase(shared(offset, add(mul(lane, laneSize), shl(below(site, layout.sites), 3))));
+}
+
+export function countLost(code: Code): void {
+  code.increase(shared(Control.lost));
+}
