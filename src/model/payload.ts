@@ -3,7 +3,7 @@
  * perf.data as it is: 8 bytes for the container's own use, fields at fixed offsets, then the data
  * that pointers led to. Offsets count from the payload's first byte, and numbers are little-endian.
  */
-import type { SiteLabel } from "./plan.ts";
+import type { Call, SiteLabel } from "./plan.ts";
 import type { ValueType } from "./types.ts";
 
 export const PAYLOAD_HEADER = 8;
@@ -48,4 +48,7 @@ export interface Format extends SiteLabel {
   readonly duration?: number;
   /** Of a return, and of the entry of the same function: the offset of `FrameKey.frame`, 8 bytes. */
   readonly frame?: number;
+  /** Of such an entry: the offset of `FrameKey.caller`, and `Call.tail`. They tell a tail call from a throw. */
+  readonly caller?: number;
+  readonly tail?: Call["tail"];
 }

@@ -1,9 +1,10 @@
 /** `sonde count`: hits for each event, key or stack. */
 import { SondeError } from "../model/errors.ts";
+import { requireRecorded } from "../model/lookup.ts";
 import type { RecordStream, Tally } from "../model/records.ts";
 import { plural } from "../model/units.ts";
 import type { Output } from "./output.ts";
-import { checkRecorded, Groups } from "./tally/groups.ts";
+import { Groups } from "./tally/groups.ts";
 import { runTallyView, type TallyOptions } from "./tally/live.ts";
 import { countRecord, figureOf, sortTallies, tableLines, withUnhit } from "./tally/table.ts";
 
@@ -13,7 +14,7 @@ const UNHIT_SHOWN = 5;
 export async function showCounts(stream: RecordStream, out: Output, options: TallyOptions): Promise<void> {
   const { formats } = stream.header;
   const { by = [], stack, live } = options;
-  if (!live) checkRecorded(formats, by);
+  if (!live) requireRecorded(formats, by);
   const groups = new Groups(formats, options);
   const events = by.length > 0 || stack ? [] : formats.map((format) => format.event);
   const rows = (tallies: readonly Tally[]) => sortTallies(withUnhit(tallies, events), figureOf);

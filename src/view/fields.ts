@@ -102,6 +102,12 @@ export class FieldWriter {
     return new FieldWriter(fields, false, label);
   }
 
+  /** ` = value` for a function's result, and after it any other values of its return. */
+  static result(fields: readonly Field[], paint: Paint): FieldWriter {
+    const label = (name: string) => (name === "$retval" ? " = " : ` ${paint("cyan", `${escapeText(name)}=`)}`);
+    return new FieldWriter(fields, false, label);
+  }
+
   /** Gives what is absent or was cut, if anything is. */
   write(out: ByteWriter, data: Buffer, start: number, size: number): Omit<DecodedValues, "values"> | undefined {
     let notes: Omit<DecodedValues, "values"> | undefined;

@@ -1,6 +1,7 @@
 /** What text calls each site: its event, and as much more as tells it from the event's other sites. */
 import type { SiteLabel } from "../model/plan.ts";
 import { escapeText } from "./escape.ts";
+import type { Paint } from "./terminal.ts";
 import { sourceText } from "./values.ts";
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
@@ -12,16 +13,22 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-/** By event: gives the function and the line of a site where the event has several, escaped. */
-export function siteDetails(sites: readonly SiteLabel[]): string[] {
-  const varies = new Map<string, { functions: boolean; lines: boolean }>();
-  for (const [event, group] of groupBy(sites, (site) => site.event)) {
-    const functions = new Set(group.map((site) => site.function)).size;
-    const places = new Set(group.map((site) => `${site.function} ${sourceText(site)}`)).size;
-    varies.set(event, { functions: functions > 1, lines: places > functions });
-  }
-  return sites.map((site) => {
-    const { functions, lines } = varies.get(site.event)!;
-    return `${functions ? escapeText(site.function ?? "") : ""} ${lines ? sourceText(site) : ""}`.trim();
-  });
+/** Gives a site's event, with its function or line if the event has several. Sites may be added later. */
+export function siteLabels(sites: readonly SiteLabel[], paint: Paint): (index: number) => string {
+  const events = new Map<string, { functions: Set<string>; places: Set<string> }>();
+  let seen = 0;
+  return (index) => {
+    for (; seen < sites.length; seen++) {
+      const site = sites[seen]!;
+      if (!events.has(site.event)) events.set(site.event, { functions: new Set(), places: new Set() });
+      if (site.function === undefined) continue;
+      events.get(site.event)!.functions.add(site.function);
+      events.get(site.event)!.places.add(`${site.function} ${sourceText(site)}`);
+    }
+    const site = sites[index]!;
+    const { functions, places } = events.get(site.event)!;
+    const name = functions.size > 1 ? escapeText(site.function ?? "") : "";
+    const source = places.size > functions.size ? paint("dim", sourceText(site)) : "";
+    return [paint("bold", escapeText(site.event)), name, source].filter(Boolean).join(" ");
+  };
 }

@@ -27,6 +27,16 @@ export function remembering<Key extends object, Made>(make: (key: Key) => Made):
   };
 }
 
+/** The same by a format's index. A recording of perf's gains formats as it is read. */
+export function perFormat<Made>(make: (format: number) => Made): (format: number) => Made {
+  const known: (Made | undefined)[] = [];
+  return (format) => {
+    while (known.length <= format) known.push(undefined);
+    known[format] ??= make(format);
+    return known[format];
+  };
+}
+
 /** Writes when and in which thread something happened. */
 export type Stamp = (time: Time, thread: Thread) => void;
 

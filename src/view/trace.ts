@@ -3,12 +3,11 @@ import { readAmount } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { HitBatch, RecordStream, Stack, StreamHeader } from "../model/records.ts";
 import { formatDuration } from "../model/units.ts";
-import { escapeText } from "./escape.ts";
 import { FieldWriter } from "./fields.ts";
 import { jsonMembers, placeFields, stackFields, toJson } from "./json.ts";
-import { siteDetails } from "./labels.ts";
+import { siteLabels } from "./labels.ts";
 import { pad, widthOf } from "./layout.ts";
-import { jsonStamp, remembering, textStamp } from "./lines.ts";
+import { jsonStamp, perFormat, remembering, textStamp } from "./lines.ts";
 import type { Output } from "./output.ts";
 import { readStream, showSummary, type ViewOptions } from "./summary.ts";
 import { stackLines } from "./values.ts";
@@ -24,19 +23,18 @@ interface Layout {
 }
 
 function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: HitBatch) => void {
-  const layouts = new Array<Layout | undefined>(formats.length).fill(undefined);
   const layOut = (format: Format): Layout => ({
     head: Buffer.from(`{${jsonMembers({ type: "hit", event: format.event, ...placeFields(format) })},"time":`),
     fields: FieldWriter.json(format.fields),
     duration: format.duration ?? -1,
   });
+  const layoutOf = perFormat((index) => layOut(formats[index]!));
   const stamp = jsonStamp(out, origin, ',"values":{');
   const durationLabel = Buffer.from(',"duration":');
   const stackBytes = remembering((stack: Stack) => Buffer.from(`,"stack":${toJson(stackFields(stack))}`));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
     for (let hit = 0; hit < length; hit++) {
-      layouts[format[hit]!] ??= layOut(formats[format[hit]!]!);
-      const { head, fields, duration } = layouts[format[hit]!]!;
+      const { head, fields, duration } = layoutOf(format[hit]!);
       out.bytes(head);
       stamp(time[hit]!, threads[thread[hit]!]!);
       const notes = fields.write(out, data, offset[hit]!, size[hit]!);
@@ -56,22 +54,22 @@ function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
 
 function textPrinter({ formats, origin }: StreamHeader, out: Output): (batch: HitBatch) => void {
   const { paint } = out;
-  const labels = siteDetails(formats).map(
-    (detail, index) => paint("bold", escapeText(formats[index]!.event)) + (detail && ` ${detail}`),
-  );
-  const width = labels.reduce((widest, label) => Math.max(widest, Math.min(WIDEST_LABEL, widthOf(label))), 0);
-  const layouts = new Array<Layout | undefined>(formats.length).fill(undefined);
-  const layOut = ({ fields, duration }: Format, label: string): Layout => ({
-    head: Buffer.from(fields.length > 0 || duration !== undefined ? `${pad(label, width)}  ` : label),
-    fields: FieldWriter.text(fields, paint, " "),
-    duration: duration ?? -1,
+  const labelOf = siteLabels(formats, paint);
+  const width = formats.reduce((widest, _, index) => Math.max(widest, widthOf(labelOf(index))), 0);
+  const layoutOf = perFormat((index): Layout => {
+    const { fields, duration } = formats[index]!;
+    const isAll = fields.length === 0 && duration === undefined;
+    return {
+      head: Buffer.from(isAll ? labelOf(index) : `${pad(labelOf(index), Math.min(WIDEST_LABEL, width))}  `),
+      fields: FieldWriter.text(fields, paint, " "),
+      duration: duration ?? -1,
+    };
   });
   const stamp = textStamp(out, origin);
   const stackBytes = remembering((stack: Stack) => Buffer.from(["", ...stackLines(stack, paint)].join("\n        ")));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
     for (let hit = 0; hit < length; hit++) {
-      layouts[format[hit]!] ??= layOut(formats[format[hit]!]!, labels[format[hit]!]!);
-      const { head, fields, duration } = layouts[format[hit]!]!;
+      const { head, fields, duration } = layoutOf(format[hit]!);
       stamp(time[hit]!, threads[thread[hit]!]!);
       out.bytes(head);
       const before = out.at;

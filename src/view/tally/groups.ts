@@ -1,14 +1,12 @@
 /** Sorts recorded hits into the tallies that the probe would have kept: by event, `--by` values and stack. */
 import { type Decoded, decodeValues, findText } from "../../model/decode.ts";
-import { SondeError } from "../../model/errors.ts";
 import { bucketOf } from "../../model/histogram.ts";
-import { nearest } from "../../model/nearest.ts";
+import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
 import { Fault, type Field, type Format } from "../../model/payload.ts";
 import type { HitBatch, Stack, Tally, Thread } from "../../model/records.ts";
 import { absentType, U64, type ValueType } from "../../model/types.ts";
-import { escapeText } from "../escape.ts";
 import { toJson } from "../json.ts";
-import { remembering } from "../lines.ts";
+import { perFormat, remembering } from "../lines.ts";
 import { KeyTable } from "./keys.ts";
 
 export interface Grouping {
@@ -19,32 +17,15 @@ export interface Grouping {
 
 type Part = Field | keyof Thread | undefined;
 
-const THREAD_VALUES: ReadonlyMap<string, keyof Thread> = new Map([
-  ["$pid", "pid"],
-  ["$tid", "tid"],
-  ["$comm", "comm"],
-]);
 const COMM: ValueType = { kind: "chars", size: 16 };
 const NOT_RECORDED = absentType("it was not recorded");
 const SCALARS: ReadonlySet<ValueType["kind"]> = new Set(["int", "bool", "enum", "pointer", "float", "bits"]);
 
 function partOf(format: Format, name: string): Part {
-  if (name === "$duration" && format.duration !== undefined) return { name, type: U64, offset: format.duration };
-  return format.fields.find((field) => field.name === name) ?? THREAD_VALUES.get(name);
+  return findField(format, name) ?? (isThreadValue(name) ? THREAD_VALUES[name] : undefined);
 }
 
-/** Refuses a name that no format has. */
-export function checkRecorded(formats: readonly Format[], names: readonly string[]): void {
-  const missing = names.find((name) => !formats.some((format) => partOf(format, name)));
-  if (missing === undefined) return;
-  const known = [...new Set(formats.flatMap((format) => format.fields.map((field) => field.name)))];
-  const [guess] = nearest(missing, known, 1);
-  const offer = `it has ${escapeText([...known.slice(0, 30), ...THREAD_VALUES.keys()].join(", "))}`;
-  throw new SondeError(
-    `the recording has no value named ${missing}`,
-    `${guess ? `did you mean ${escapeText(guess)}? ` : ""}${offer}; to use another, list it in the probe and record again`,
-  );
-}
+type Label = Pick<Tally, "event" | "key" | "keyTypes" | "stack">;
 
 /** A tally that is still being added to. */
 export class Group {
@@ -56,7 +37,7 @@ export class Group {
   private max = 0;
   private buckets: number[] | undefined;
 
-  constructor(private readonly label: Pick<Tally, "event" | "key" | "keyTypes" | "stack">) {}
+  constructor(readonly label: Label) {}
 
   add(amount: number): void {
     this.count++;
@@ -93,18 +74,20 @@ export class Groups {
   private readonly groups: Group[] = [];
   private readonly byLabel = new Map<string, number>();
   private readonly byBytes = new KeyTable();
-  private readonly parts: readonly (readonly Part[])[];
+  private readonly partsOf: (format: number) => readonly Part[];
+  private readonly joins = new Map<Group, Map<Group, Group>>();
   /** With nothing to group by, each format has one group. */
   private readonly byFormat: (Group | undefined)[] | undefined;
   private readonly threadNumber = numbering<Thread>();
   private readonly stackNumber = numbering<Stack>();
 
   constructor(
-    private readonly formats: readonly Format[],
+    formats: readonly Format[],
     private readonly grouping: Grouping,
+    private readonly eventOf = (format: number): string => formats[format]!.event,
   ) {
     const { by = [], stack } = grouping;
-    this.parts = formats.map((format) => by.map((name) => partOf(format, name)));
+    this.partsOf = perFormat((format) => by.map((name) => partOf(formats[format]!, name)));
     this.byFormat = by.length > 0 || stack ? undefined : formats.map(() => undefined);
   }
 
@@ -123,8 +106,22 @@ export class Groups {
     return this.groups[index]!;
   }
 
+  /** The group of a call: its return's, with what only its entry recorded filled in. */
+  joined(entry: Group, exit: Group): Group {
+    if (entry === exit) return exit;
+    if (!this.joins.has(entry)) this.joins.set(entry, new Map());
+    const known = this.joins.get(entry)!;
+    if (!known.has(exit)) {
+      const labels = exit.label.key.map((value) => (value === null ? entry : exit).label);
+      const key = labels.map((label, index) => label.key[index] ?? null);
+      const keyTypes = labels.map((label, index) => label.keyTypes[index]!);
+      known.set(exit, this.groups[this.labelled({ ...exit.label, key, keyTypes, stack: entry.label.stack })]!);
+    }
+    return known.get(exit)!;
+  }
+
   tallies(): Tally[] {
-    return this.groups.map((group) => group.tally());
+    return this.groups.filter((group) => group.count > 0).map((group) => group.tally());
   }
 
   /** Answers false where equal bytes might not mean equal values. */
@@ -136,7 +133,7 @@ export class Groups {
     byBytes.begin();
     byBytes.word(batch.format[hit]!);
     if (this.grouping.stack) byBytes.word(stack ? this.stackNumber(stack) : -1);
-    for (const part of this.parts[batch.format[hit]!]!) {
+    for (const part of this.partsOf(batch.format[hit]!)) {
       if (typeof part === "string") byBytes.word(this.threadNumber(batch.threads[batch.thread[hit]!]!));
       if (typeof part !== "object") continue;
       const { type, offset, fault } = part;
@@ -153,20 +150,21 @@ export class Groups {
   }
 
   private decode(batch: HitBatch, hit: number): number {
-    const { event } = this.formats[batch.format[hit]!]!;
-    const parts = this.parts[batch.format[hit]!]!;
+    const event = this.eventOf(batch.format[hit]!);
+    const parts = this.partsOf(batch.format[hit]!);
     const key = parts.map((part): Decoded => {
       if (typeof part !== "object") return part ? batch.threads[batch.thread[hit]!]![part] : null;
       return decodeValues([part], batch.data, batch.offset[hit]!, batch.size[hit]!).values[part.name] ?? null;
     });
     const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
-    const label = toJson([event, key, stack ? this.stackNumber(stack) : null]);
-    const known = this.byLabel.get(label);
-    if (known !== undefined) return known;
-    const keyTypes = parts.map((part) =>
-      typeof part === "object" ? part.type : part === "comm" ? COMM : part ? U64 : NOT_RECORDED,
-    );
-    this.byLabel.set(label, this.groups.length);
-    return this.groups.push(new Group({ event, key, keyTypes, stack })) - 1;
+    const typeOf = (part: Part) =>
+      typeof part === "object" ? part.type : part === "comm" ? COMM : part ? U64 : NOT_RECORDED;
+    return this.labelled({ event, key, keyTypes: parts.map(typeOf), stack });
+  }
+
+  private labelled(label: Label): number {
+    const text = toJson([label.event, label.key, label.stack ? this.stackNumber(label.stack) : null]);
+    if (!this.byLabel.has(text)) this.byLabel.set(text, this.groups.push(new Group(label)) - 1);
+    return this.byLabel.get(text)!;
   }
 }
