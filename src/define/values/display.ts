@@ -10,7 +10,7 @@ import {
   type VariantCase,
 } from "../../model/types.ts";
 import type { Idiom } from "./languages/idiom.ts";
-import { idiomOf, isCharacter } from "./languages/index.ts";
+import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
 import { NESTING_LIMIT } from "./members.ts";
 import type { SourceArray, SourceMember, SourceStruct, SourceType, SourceVariants } from "./source-type.ts";
@@ -70,7 +70,7 @@ function show(type: SourceType, outer: Context): ValueType {
   if (type.kind !== "pointer") return type;
   const space = type.space ?? context.space;
   if (type.reference || isRustReference(type)) return reference(type, 0, type.target(), 0, context);
-  if (isCharacter(type.target()) && behind(context)) {
+  if (pointsToText(type) && behind(context)) {
     return { kind: "text", name, size, pointer: 0, extent: { kind: "terminated" }, space };
   }
   return { kind: "pointer", name, size };

@@ -23,6 +23,8 @@ export interface Operand {
   readonly type: SourceType;
   readonly location: Location;
   readonly bits?: { readonly shift: number; readonly width: number };
+  /** Of a variable-length array. */
+  readonly length?: Expr;
   /** At a return: `location` holds at the function's entry, and is to be read there. */
   readonly atEntry?: true;
   /** The type is only a default, so `:TYPE` says what is there instead of converting it. */

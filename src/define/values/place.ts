@@ -4,7 +4,7 @@ import type { Piece, Place, Value } from "../../model/plan.ts";
 import { absentType, isIndirect, type ValueType } from "../../model/types.ts";
 import { atSite, shownAs } from "./access.ts";
 import { display } from "./display.ts";
-import { isCharacter } from "./languages/index.ts";
+import { pointsToText } from "./languages/index.ts";
 import { advance, bitsOf, type Location, type Operand, partsOf, pointeeAt, whyAbsent } from "./operand.ts";
 
 const NOWHERE: Place = { kind: "pieces", pieces: [] };
@@ -89,7 +89,7 @@ function piecesOf(location: Location, size: number): Piece[] {
 /** Text whose pointer the compiler removed, though it kept the characters. */
 function keptText(operand: Operand): Operand | undefined {
   const { type } = operand;
-  const location = type.kind === "pointer" && isCharacter(type.target()) ? pointeeAt(operand.location, 0) : undefined;
+  const location = type.kind === "pointer" && pointsToText(type) ? pointeeAt(operand.location, 0) : undefined;
   if (type.kind !== "pointer" || location?.kind !== "parts") return undefined;
   for (let count = 1; ; count++) {
     const byte = bitsOf(location, (count - 1) * 8, 8);
@@ -99,9 +99,24 @@ function keptText(operand: Operand): Operand | undefined {
   }
 }
 
-export function valueOf(name: string, source: Operand, space: Space): Value {
+/** A variable-length array is shown as a slice of itself. */
+function asSlice({ type, location, length }: Operand, space: Space): Operand | undefined {
+  if (type.kind !== "array" || !length || location.kind !== "memory") return undefined;
+  const one = display({ ...type, count: 1, size: type.element.size }, space);
+  const holder = { name: type.name, size: 16, pointer: 0, space };
+  const shown: ValueType =
+    one.kind === "array"
+      ? { kind: "sequence", ...holder, extent: { kind: "count", offset: 8 }, element: one.element }
+      : one.kind === "chars"
+        ? { kind: "text", ...holder, extent: { kind: "terminated" } }
+        : one;
+  const parts = [location.address, length].map((word, index) => ({ at: index * 64, width: 64, word }));
+  return { type: { kind: "shown", name: type.name, size: 16, shown }, location: { kind: "parts", parts } };
+}
+
+export function placed(name: string, source: Operand, space: Space): Value {
   const shown = shownAs(source, space);
-  const operand = keptText(shown) ?? shown;
+  const operand = keptText(shown) ?? asSlice(shown, space) ?? shown;
   const { location, atEntry } = operand;
   if (location.kind === "absent") return absentValue(name, location.reason);
   const whole = display(operand.type, space, operand.bits);

@@ -19,7 +19,7 @@ import {
   whyAbsent,
   wordOf,
 } from "./operand.ts";
-import { valueOf } from "./place.ts";
+import { placed } from "./place.ts";
 import type { ValueScope, Variable } from "./scope.ts";
 import { RAW_WORD, type SourceType } from "./source-type.ts";
 
@@ -29,13 +29,13 @@ export function resolveValue(scope: ValueScope, spec: ValueSpec): Value[] {
   if (node.kind === "special" && (node.name === "params" || node.name === "vars")) {
     if (scope.undescribed) throw unknownVariable(scope, text);
     const wanted = scope.variables().filter((one) => one.parameter || node.name === "vars");
-    return wanted.map((variable) => valueOf(variable.name, variable.operand(), scope.space));
+    return wanted.map((variable) => placed(variable.name, variable.operand(), scope.space));
   }
   const space = spec.user ? "user" : scope.space;
   const own = operandOf(scope, node);
   // A value that is itself a pointer is the last one, and lies in the site's memory.
   const found = spec.user && own.type.kind !== "pointer" ? operandOf(scope, node, space) : own;
-  return [valueOf(spec.name ?? text, spec.type ? cast(found, spec.type, text, space) : found, space)];
+  return [placed(spec.name ?? text, spec.type ? cast(found, spec.type, text, space) : found, space)];
 }
 
 /** Whether a site with these values needs a `Site.call`. */
@@ -103,7 +103,7 @@ export function operandOf(scope: ValueScope, node: ValueNode, last: Space = scop
       return raw(inMemory(address, last));
     }
     case "immediate":
-      return { type: { ...RAW_WORD, signed: node.value < 0n }, location: inWord(constant(node.value)) };
+      return { type: { kind: "int", size: 8, signed: node.value < 0n, name: "s64" }, location: inWord(constant(node.value)) };
     case "immediateText": {
       const bytes = Buffer.from(`${node.value}\0`);
       return { type: characters(bytes.length), location: inBytes(bytes) };

@@ -20,6 +20,8 @@ export type SourceScalar = (IntType | BoolType | EnumType | (Named & { readonly 
 export interface SourcePointer extends Named {
   readonly kind: "pointer";
   readonly target: () => SourceType;
+  /** Whether its target is a character, where that is cheaper to tell than the target. */
+  readonly toText?: boolean;
   /** A C++ reference, which stands for its target. */
   readonly reference?: true;
   /** Where it points, if not where the site's pointers do: `__user` in the kernel. */
@@ -78,8 +80,8 @@ export type SourceType =
   | SourcePointer
   | SourceStruct
   | SourceArray
-  /** `void`, a function, or a struct that is only declared. */
-  | (Named & { readonly kind: "opaque"; readonly reason: string })
+  /** `void`, a function, or a struct that is only declared; or a `float` of a format that cannot be shown. */
+  | (Named & { readonly kind: "opaque"; readonly reason: string; readonly float?: true })
   /** Has no parts to name, and shows as `shown`. */
   | (Named & { readonly kind: "shown"; readonly shown: ValueType });
 

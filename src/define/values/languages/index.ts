@@ -1,5 +1,5 @@
 /** Asks the module of a struct's language what the struct stands for. */
-import type { SourceStruct, SourceType } from "../source-type.ts";
+import type { SourcePointer, SourceStruct, SourceType } from "../source-type.ts";
 import { cxxIdiom } from "./cxx.ts";
 import { goIdiom } from "./go.ts";
 import type { Idiom } from "./idiom.ts";
@@ -15,4 +15,8 @@ export function idiomOf(struct: SourceStruct): Idiom | undefined {
 
 export function isCharacter(type: SourceType): boolean {
   return type.kind === "int" && type.style === "char" && type.size === 1;
+}
+
+export function pointsToText(pointer: SourcePointer): boolean {
+  return pointer.toText ?? isCharacter(pointer.target());
 }
