@@ -14,10 +14,10 @@ const Command = {
   linkCreate: 28,
 } as const;
 
-export const MapType = { hash: 1, array: 2 } as const;
+export const MapType = { hash: 1, array: 2, ring: 27 } as const;
 export const BPF_F_MMAPABLE = 1 << 10;
-export const ProgramType = { kprobe: 2, tracepoint: 5, rawTracepoint: 17 } as const;
-export const AttachType = { kprobeMulti: 42, uprobeMulti: 48 } as const;
+export const ProgramType = { kprobe: 2, tracepoint: 5, rawTracepoint: 17, security: 29 } as const;
+export const AttachType = { security: 27, kprobeMulti: 42, uprobeMulti: 48 } as const;
 const BPF_F_SLEEPABLE = 1 << 4;
 const BPF_F_KPROBE_MULTI_RETURN = 1;
 
@@ -53,6 +53,7 @@ const PROGRAM_LOAD = {
   functionSize: [76, 4],
   functions: [80, 8],
   functionCount: [88, 4],
+  target: [108, 4],
 } as const;
 const LINK = { program: [0, 4], attachType: [8, 4] } as const;
 const KPROBE_MULTI = { ...LINK, flags: [16, 4], count: [20, 4], addresses: [32, 8], cookies: [40, 8] } as const;
@@ -83,8 +84,8 @@ export function createMap(shape: { readonly [name in Exclude<keyof typeof MAP_CR
 }
 
 /** Fills a map whose keys are 64-bit words. */
-export function fillMap(map: number, keys: readonly number[], values: Uint8Array): void {
-  bpf("mapUpdateBatch", MAP_BATCH, { map, keys: words(keys), values, count: keys.length });
+export function fillMap(map: number, keys: Uint8Array, values: Uint8Array): void {
+  bpf("mapUpdateBatch", MAP_BATCH, { map, keys, values, count: keys.length / 8 });
 }
 
 export function loadBtf(bytes: Uint8Array): number {
@@ -95,16 +96,17 @@ export interface ProgramImage {
   readonly type: number;
   readonly attachType?: number;
   readonly sleepable?: boolean;
+  /** The BTF id of the kernel function that it is for. */
+  readonly target?: number;
   readonly code: Uint8Array;
   /** Needed for callbacks: the instruction at which each function starts, and one BTF type for them all. */
   readonly functions?: { readonly starts: readonly number[]; readonly btf: number; readonly type: number };
 }
 
 /** @param log receives the verifier's account, which makes loading many times slower */
-export function loadProgram({ type, attachType, sleepable, code, functions }: ProgramImage, log?: Buffer): number {
+export function loadProgram({ sleepable, code, functions, ...kind }: ProgramImage, log?: Buffer): number {
   const members = {
-    type,
-    attachType,
+    ...kind,
     code,
     count: code.length / 8,
     license: cString(LICENSE),
@@ -160,8 +162,9 @@ export function linkKprobes(program: number, addresses: readonly number[], onRet
   });
 }
 
-export function linkRawTracepoint(program: number, name: string): number {
-  return bpf("rawTracepointOpen", RAW_TRACEPOINT, { program, name: cString(name) });
+/** A program with a `target` takes no name. */
+export function linkRawTracepoint(program: number, name?: string): number {
+  return bpf("rawTracepointOpen", RAW_TRACEPOINT, { program, name: name === undefined ? 0 : cString(name) });
 }
 
 function objectInfo(object: number): Buffer {

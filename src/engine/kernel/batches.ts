@@ -90,11 +90,7 @@ function fillRows<Placed extends Spot>(spots: readonly Placed[], { keysOf }: Dis
     for (const [at, value] of hook.parameters.entries()) put(Row.parameters + at * 8, value);
   });
   const map = createMap({ type: MapType.hash, keySize: 8, valueSize: width * 8, entries: entries.length });
-  fillMap(
-    map,
-    entries.map((entry) => entry.key),
-    words(rows),
-  );
+  fillMap(map, words(entries.map((entry) => entry.key)), words(rows));
   return new Descriptor(map);
 }
 

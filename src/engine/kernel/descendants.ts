@@ -1,6 +1,7 @@
 /**
  * Keeps a map of a COMMAND's tasks, for hooks in the kernel, whose programs run whatever task hits them.
  * The keys are the addresses of the tasks' structures, which mean the same in every pid namespace.
+ * The values are for `ForkGuard`.
  */
 import { createMap, linkRawTracepoint, MapType, ProgramType } from "../../linux/bpf.ts";
 import { Descriptor } from "../../linux/descriptor.ts";
@@ -27,11 +28,12 @@ function remove(writer: Writer, map: number): void {
 
 /** Adds the task if the current one passes the filter. */
 function addIf(writer: Writer, map: number, filter: TaskFilter): void {
-  const { code } = writer;
+  const { code, frame, slots } = writer;
   const done = new Label();
   filterTask(writer, filter, done);
   passTask(writer, map);
-  code.move(3, 2);
+  code.store(8, frame, slots.second, imm(0));
+  code.address(3, frame, slots.second);
   code.move(4, imm(0));
   code.call("mapUpdate");
   code.branch("eq", 0, imm(0), done);
@@ -40,7 +42,7 @@ function addIf(writer: Writer, map: number, filter: TaskFilter): void {
 }
 
 /** The held process joins when it execs the COMMAND, so that nothing of sonde's launcher counts. */
-export function trackDescendants({ descriptors, environment }: Placing, pid: number): TaskFilter {
+export function trackDescendants({ descriptors, environment }: Placing, pid: number): number {
   const map = descriptors.keep(createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: TASK_LIMIT }));
   const members = { kind: "members", map } as const;
   const steps: Record<string, (writer: Writer) => void> = {
@@ -59,5 +61,5 @@ export function trackDescendants({ descriptors, environment }: Placing, pid: num
     using program = new Descriptor(load(writer.code, { type: ProgramType.rawTracepoint }));
     descriptors.keep(linkRawTracepoint(program.number, tracepoint));
   }
-  return members;
+  return map;
 }

@@ -5,8 +5,8 @@ import type { Hook, Program } from "../../compile/program.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import { openBinary } from "../../target/binaries.ts";
 import { readKernelBtf } from "../../target/kernel/btf.ts";
-import { trackDescendants } from "./descendants.ts";
 import { placeKernelHooks, placeTracepoint } from "./kernel-hooks.ts";
+import type { TaskFilter } from "./link/conventions.ts";
 import { registersRead } from "./link/program.ts";
 import { canRead } from "./link/routine.ts";
 import type { Placing } from "./placing.ts";
@@ -63,7 +63,8 @@ export function placeHooks(placing: Placing): void {
   const objectOf = (hook: Hook) => program.objects[hook.object]!;
   const rest = program.hooks.filter((hook) => objectOf(hook).kind !== "file");
   if (rest.length === 0) return;
-  const filter = tasks.kind === "command" ? trackDescendants(placing, tasks.pid) : placing.filter;
+  const filter: TaskFilter =
+    tasks.kind === "command" ? { kind: "members", map: placing.descendants(tasks.pid) } : placing.filter;
   const inCode = rest.filter((hook) => objectOf(hook).kind !== "tracepoint");
   if (inCode.length > 0) placeKernelHooks(placing, inCode, filter);
   for (const hook of rest) {

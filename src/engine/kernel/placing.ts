@@ -3,7 +3,9 @@ import type { Program } from "../../compile/program.ts";
 import { kprobeLinkMisses, programStatistics } from "../../linux/bpf.ts";
 import { Descriptors } from "../../linux/descriptor.ts";
 import { type Batch, type Dispatch, loadBatches, type Spot } from "./batches.ts";
+import { trackDescendants } from "./descendants.ts";
 import { TemporaryEvents } from "./events.ts";
+import { ForkGuard } from "./fork-guard.ts";
 import type { Environment, TaskFilter } from "./link/conventions.ts";
 
 /** The target, once a COMMAND has a pid. */
@@ -16,12 +18,26 @@ export class Placing {
   readonly kprobeLinks: number[] = [];
   /** Those that the kernel skips while another runs on the CPU. */
   private readonly kernelPrograms: number[] = [];
+  private members?: number;
+  private guard?: ForkGuard;
 
   constructor(
     readonly program: Program,
     readonly environment: Environment,
     readonly tasks: Tasks,
   ) {}
+
+  /** The map of a COMMAND's tasks. */
+  descendants(pid: number): number {
+    this.members ??= trackDescendants(this, pid);
+    return this.members;
+  }
+
+  guardForks(pid: number): void {
+    if (this.guard) return;
+    this.guard = new ForkGuard(pid, this.descendants(pid));
+    this.guard.attach(this);
+  }
 
   /** For all but a COMMAND. Sonde's own hits are left out of the machine's, or printing one might make the next. */
   get filter(): TaskFilter {
@@ -41,11 +57,12 @@ export class Placing {
     const skipped = this.kernelPrograms.map((program) => programStatistics(program).recursionMisses);
     return [...skipped, ...this.kprobeLinks.map(kprobeLinkMisses)].reduce(
       (sum, count) => sum + count,
-      this.events.missed(),
+      this.events.missed() + (this.guard?.late ?? 0),
     );
   }
 
   async remove(wait: boolean): Promise<void> {
+    this.guard?.[Symbol.dispose]();
     await Promise.all([this.events.remove(wait), this.descriptors.close()]);
   }
 }

@@ -64,13 +64,15 @@ function placeByEvent(placing: Placing, path: string, all: readonly UserSpot[]):
 /**
  * Opens the event again for every descendant to inherit. The program cannot hang on this one, since the
  * first child to exit would take it off. Asking for counts in samples stops the scheduler from swapping
- * two tasks' events, after which one's exit would take the other's probes away.
+ * two tasks' events. Where the kernel refuses that, `ForkGuard` does the same job.
  */
-function follow({ events }: Placing, id: number, pid: number): void {
+function follow(placing: Placing, id: number, pid: number): void {
+  const { events } = placing;
   try {
     events.open(id, { pid, flags: ["inherit"], sampleType: PerfSample.read | PerfSample.tid });
   } catch (error) {
     if (!(error instanceof SystemError && error.code === "EINVAL")) throw error;
     events.open(id, { pid, flags: ["inherit"] });
+    placing.guardForks(pid);
   }
 }

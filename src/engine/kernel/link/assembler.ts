@@ -19,6 +19,9 @@ const ATOMICS = { add: 0, fetchAdd: 1, compareExchange: 0xf1 } as const;
 /** What a wide constant stands for, in its source field. */
 const Wide = { number: 0, map: 1, mapValue: 2, function: 4 } as const;
 
+/** The most rounds that `bpf_loop` makes. */
+const LOOP_LIMIT = 1 << 23;
+
 /** The kernel's helper functions. */
 export const Helper = {
   mapLookup: 1,
@@ -35,10 +38,13 @@ export const Helper = {
   readUserText: 114,
   readKernelText: 115,
   namespacePidAndTgid: 120,
+  ringOutput: 130,
   copyFromUser: 148,
+  typedTask: 158,
   functionAddress: 173,
   cookie: 174,
   loop: 181,
+  copyFromTask: 191,
 } as const;
 
 export const imm = (immediate: number): Operand => ({ immediate });
@@ -93,8 +99,13 @@ export class Assembler {
     this.wide(dst, Wide.mapValue, map, offset);
   }
 
-  callback(dst: Register, callback: Assembler): void {
-    this.wide(dst, Wide.function, 0, 0, callback);
+  /** Calls `body`, with `argument` in its r2, until it gives 1. */
+  loop(body: Assembler, argument: Register): void {
+    this.move(1, imm(LOOP_LIMIT));
+    this.wide(2, Wide.function, 0, 0, body);
+    this.move(3, argument);
+    this.move(4, imm(0));
+    this.call("loop");
   }
 
   load(size: WordSize, dst: Register, base: Register, offset: number): void {

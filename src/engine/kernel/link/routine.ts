@@ -6,8 +6,6 @@ import { Assembler, imm, Label } from "./assembler.ts";
 import { CONTEXT, forget, OUTER_FRAME, ROW, Row, SCRATCH, type Writer } from "./conventions.ts";
 import { SERVICES } from "./services.ts";
 
-/** The most that `bpf_loop` allows. A routine ends where a loop would go on for longer. */
-const LOOP_LIMIT = 1 << 23;
 const Callback = { again: 0, stop: 1 } as const;
 
 /** The label at the end of a routine. */
@@ -110,14 +108,12 @@ function writeLoop(writer: Writer, outerLabels: Labels, body: readonly Instructi
     leave(index + 1, Callback.stop);
   });
 
-  code.move(4, imm(0));
-  code.store(8, frame, slots.first, 4);
-  code.move(1, imm(LOOP_LIMIT));
-  code.callback(2, inner);
-  code.move(3, frame);
-  code.call("loop");
+  code.move(0, imm(0));
+  code.store(8, frame, slots.first, 0);
+  code.loop(inner, frame);
   code.load(8, 0, frame, slots.first);
   for (const [index, id] of exits.entries()) code.branch("eq", 0, imm(index + 1), outerLabels.get(id));
+  // The kernel has cut the loop short.
   code.jump(outerLabels.get(END));
 }
 

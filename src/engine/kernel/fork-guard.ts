@@ -1,0 +1,164 @@
+/**
+ * Keeps inherited probes exact on kernels before 6.12. Their scheduler swaps the perf events of two tasks that
+ * have the same ones, and the exit of either then takes the other's probes away. A task that has an event of
+ * its own is like no other, and neither are its children. So each descendant waits, inside its first fork,
+ * until sonde has opened one on it. Unlike ptrace or a signal, that leaves no mark, also if sonde dies.
+ */
+import fs from "node:fs";
+import { AttachType, fillMap, linkRawTracepoint, ProgramType } from "../../linux/bpf.ts";
+import { BpfRing } from "../../linux/bpf-ring.ts";
+import { Descriptor } from "../../linux/descriptor.ts";
+import { openPerfEvent, PERF_COUNT_SW_DUMMY, PerfType } from "../../linux/perf-event.ts";
+import { words } from "../../linux/struct.ts";
+import { SystemError } from "../../linux/syscall.ts";
+import { SondeError } from "../../model/errors.ts";
+import { readKernelBtf } from "../../target/kernel/btf.ts";
+import { Assembler, imm, Label } from "./link/assembler.ts";
+import { OUTER_FRAME, SCRATCH, type Writer } from "./link/conventions.ts";
+import { startProgram } from "./link/program.ts";
+import { currentThread, passKey } from "./link/task.ts";
+import { load } from "./loader.ts";
+import type { Placing } from "./placing.ts";
+
+/** A request to sonde, in the program's frame, which keeps its deadline there too. */
+const Request = { task: 0, thread: 8, late: 16, size: 24 } as const;
+const FRAME_SIZE = Request.size + 8;
+const [REQUEST, DEADLINE] = [-FRAME_SIZE, -8];
+
+/** At a security hook a task can let others run while it waits. At a tracepoint it holds its CPU. */
+const Patience = { yielding: 2e9, holding: 2e7 } as const;
+const SECURITY_HOOK = "bpf_lsm_task_alloc";
+const FEWEST_TO_PRUNE = 64;
+
+/** Jumps to `free` if the current task is no descendant, or if its word in the map says that it has its event. */
+function checkTask(writer: Writer, members: number, free: Label): void {
+  const { code } = writer;
+  code.call("task");
+  passKey(writer, members, 0);
+  code.call("mapLookup");
+  code.branch("eq", 0, imm(0), free);
+  code.load(8, 0, 0, 0);
+  code.branch("ne", 0, imm(0), free);
+}
+
+function ask({ code, frame }: Writer, ring: number, late: 0 | 1): void {
+  code.store(8, frame, REQUEST + Request.late, imm(late));
+  code.map(1, ring);
+  code.address(2, frame, REQUEST);
+  code.move(3, imm(Request.size));
+  code.move(4, imm(0));
+  code.call("ringOutput");
+}
+
+function waitOnce(writer: Writer, members: number, yielding: boolean): Assembler {
+  const code = new Assembler();
+  const stop = new Label();
+  code.move(OUTER_FRAME, 2);
+  checkTask({ ...writer, code, frame: OUTER_FRAME }, members, stop);
+  code.call("clock");
+  code.load(8, SCRATCH, OUTER_FRAME, DEADLINE);
+  code.branch("gtu", 0, SCRATCH, stop);
+  if (yielding) {
+    // Only for the lock that it takes, where the scheduler may step in.
+    code.call("typedTask");
+    code.move(4, 0);
+    code.address(1, OUTER_FRAME, writer.slots.first);
+    code.move(2, imm(1));
+    for (const register of [3, 5] as const) code.move(register, imm(0));
+    code.call("copyFromTask");
+  }
+  code.exit(0);
+  code.place(stop);
+  code.exit(1);
+  return code;
+}
+
+function waitingProgram({ environment }: Placing, members: number, ring: number, yielding: boolean): Assembler {
+  const writer = startProgram(environment, "tracepoint", FRAME_SIZE);
+  const { code, frame } = writer;
+  const free = new Label();
+  checkTask(writer, members, free);
+  code.call("task");
+  code.store(8, frame, REQUEST + Request.task, 0);
+  currentThread(writer);
+  code.store(8, frame, REQUEST + Request.thread, 0);
+  ask(writer, ring, 0);
+  code.call("clock");
+  code.alu("add", 0, imm(yielding ? Patience.yielding : Patience.holding));
+  code.store(8, frame, DEADLINE, 0);
+  code.loop(waitOnce(writer, members, yielding), frame);
+  if (!yielding) {
+    checkTask(writer, members, free);
+    ask(writer, ring, 1);
+  }
+  code.place(free);
+  code.exit(0);
+  return code;
+}
+
+export class ForkGuard implements Disposable {
+  /** Forks that went ahead unguarded, each of which may have cost hits. */
+  late = 0;
+  private readonly ring = new BpfRing((request) => this.answer(request));
+  private readonly events = new Map<number, Descriptor>();
+  private pruneAt = FEWEST_TO_PRUNE;
+
+  constructor(
+    private readonly root: number,
+    private readonly members: number,
+  ) {}
+
+  attach(placing: Placing): void {
+    const [members, ring] = [this.members, this.ring.map.number];
+    using holding = new Descriptor(
+      load(waitingProgram(placing, members, ring, false), { type: ProgramType.rawTracepoint }),
+    );
+    placing.descriptors.keep(linkRawTracepoint(holding.number, "task_newtask"));
+    // The security hook comes first in a fork. It is not called, or not there, unless BPF is a security module.
+    const target = readKernelBtf()?.find("function", SECURITY_HOOK);
+    if (target === undefined) return;
+    try {
+      const kind = { type: ProgramType.security, attachType: AttachType.security, sleepable: true, target };
+      using yielding = new Descriptor(load(waitingProgram(placing, members, ring, true), kind));
+      placing.descriptors.keep(linkRawTracepoint(yielding.number));
+    } catch (error) {
+      if (!(error instanceof SondeError || error instanceof SystemError)) throw error;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const part of [this.ring, ...this.events.values()]) part[Symbol.dispose]();
+  }
+
+  private answer(request: Buffer): void {
+    const tid = request.readInt32LE(Request.thread);
+    // The first task has events that are not inherited already.
+    if (request[Request.late]) this.late += tid === this.root ? 0 : 1;
+    else {
+      this.open(tid);
+      fillMap(this.members, request.subarray(Request.task, Request.task + 8), words([1]));
+    }
+  }
+
+  private open(tid: number): void {
+    const older = this.events.get(tid);
+    try {
+      const event = openPerfEvent({
+        type: PerfType.software,
+        config: PERF_COUNT_SW_DUMMY,
+        pid: tid,
+        flags: ["disabled"],
+      });
+      this.events.set(tid, new Descriptor(event));
+      older?.[Symbol.dispose]();
+    } catch (error) {
+      if (!(error instanceof SystemError)) throw error;
+      if (error.code !== "ESRCH") this.late++;
+    }
+    if (this.events.size < this.pruneAt) return;
+    for (const [each, event] of this.events) {
+      if (!fs.existsSync(`/proc/${each}`) && this.events.delete(each)) event[Symbol.dispose]();
+    }
+    this.pruneAt = FEWEST_TO_PRUNE + 2 * this.events.size;
+  }
+}
