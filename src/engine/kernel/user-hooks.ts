@@ -7,6 +7,7 @@ import { PerfSample, setPerfEventProgram } from "../../linux/perf-event.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { byDistinctKeys, type Dispatch } from "./batches.ts";
 import { UPROBE_OFFSET } from "./link/program.ts";
+import { refuseChangedCode } from "./patches.ts";
 import type { Placing } from "./placing.ts";
 import type { UserSpot } from "./user-spots.ts";
 
@@ -14,6 +15,7 @@ export function placeUserHooks(placing: Placing, path: string, spots: readonly U
   // Tracefs takes no path with a space in it.
   using file = new Descriptor(fs.openSync(path, "r"));
   const alias = `/proc/self/fd/${file.number}`;
+  refuseChangedCode(placing.tasks, alias, spots);
   // A link follows threads and execs, but not forks.
   if (placing.tasks.kind === "command" || !placeByLink(placing, alias, spots)) placeByEvent(placing, alias, spots);
 }

@@ -9,7 +9,7 @@ import type { UprobeSite } from "../../linux/bpf.ts";
 import type { Address } from "../../model/address.ts";
 import type { Spot } from "./batches.ts";
 
-export type UserSpot = Spot & UprobeSite;
+export type UserSpot = Spot & UprobeSite & { readonly instruction: Uint8Array };
 
 /** Whether the only way to an address is from the instruction before it. */
 function onlyFallenInto(binary: Binary, from: Address, address: Address): boolean {
@@ -31,6 +31,7 @@ export function userSpot(binary: Binary, hook: Hook, hooked: ReadonlySet<Address
     }
     const obstacle = uprobeObstacle(decoder);
     if (obstacle) return `the kernel cannot probe ${obstacle}`;
-    return { hook, base, offset, semaphore: hook.semaphore && binary.elf.offsetOf(hook.semaphore) };
+    const instruction = decoder.code.subarray(0, decoder.length);
+    return { hook, base, offset, instruction, semaphore: hook.semaphore && binary.elf.offsetOf(hook.semaphore) };
   }
 }

@@ -43,6 +43,7 @@ export const Helper = {
   typedTask: 158,
   functionAddress: 173,
   cookie: 174,
+  savedRegisters: 175,
   loop: 181,
   copyFromTask: 191,
 } as const;

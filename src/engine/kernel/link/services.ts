@@ -1,4 +1,6 @@
 /** The services that routines ask for, made of the kernel's helpers. */
+import { X86 } from "../../../arch/registers.ts";
+import { savedRegisterOffset } from "../../../arch/x86/uprobes.ts";
 import type { Service } from "../../../compile/ebpf/instructions.ts";
 import { PAGE_SIZE } from "../../../linux/memory.ts";
 import { PAYLOAD_LIMIT } from "../../../model/payload.ts";
@@ -112,6 +114,27 @@ function kernelStack({ code, space }: Writer): void {
   code.place(done);
 }
 
+/** The helpers for this need the kernel's BTF. A task that never ran user code has saved only zeros. */
+function userRegisters({ code, environment }: Writer): void {
+  const [none, done] = [new Label(), new Label()];
+  if (environment.offsetOf("pt_regs", "ip") !== undefined) {
+    code.move(SCRATCH, 1);
+    code.call("typedTask");
+    code.move(1, 0);
+    code.call("savedRegisters");
+    for (let number = 0; number <= X86.ip; number++) {
+      code.load(8, 1, 0, savedRegisterOffset(number)!);
+      code.store(8, SCRATCH, number * 8, 1);
+    }
+    code.branch("eq", 1, imm(0), none);
+    code.move(0, imm(0));
+    code.jump(done);
+  }
+  code.place(none);
+  code.move(0, imm(1));
+  code.place(done);
+}
+
 function identify(writer: Writer): void {
   const { code } = writer;
   code.move(SCRATCH, 1);
@@ -132,6 +155,7 @@ export const SERVICES: Readonly<Record<Service, (writer: Writer) => void>> = {
   readKernelText: (writer) => readEitherHalf(writer, "readKernelText", "readUserText"),
   readUserPrefix,
   kernelStack,
+  userRegisters,
   clock: ({ code }) => code.call("clock"),
   thread: currentThread,
   identify,
