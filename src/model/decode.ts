@@ -13,6 +13,17 @@ export interface DecodedValues {
   readonly truncated?: string[];
 }
 
+export type Notes = Omit<DecodedValues, "values">;
+
+/** What is absent or was cut in either, if anything is. */
+export function withNotes(notes: Notes | undefined, { absent, truncated }: Notes): Notes | undefined {
+  if (!absent && !truncated) return notes;
+  return {
+    absent: absent ? { ...notes?.absent, ...absent } : notes?.absent,
+    truncated: truncated ? [...new Set([...(notes?.truncated ?? []), ...truncated])] : notes?.truncated,
+  };
+}
+
 const REASONS: Readonly<Record<number, string>> = {
   [Fault.nullOnTheWay]: "a pointer on the way to it is null",
   [Fault.unreadable]: "its memory cannot be read",

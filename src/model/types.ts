@@ -126,3 +126,8 @@ export function absentType(reason: string): ValueType {
 export function isIndirect(type: ValueType): type is IndirectType {
   return type.kind === "text" || type.kind === "sequence" || type.kind === "reference";
 }
+
+/** Whether the value shows as text. */
+export function isText(type: ValueType): boolean {
+  return type.kind === "text" || type.kind === "chars" || (type.kind === "dataLoc" && !type.element);
+}

@@ -33,8 +33,17 @@ export class ByteWriter {
     this.buffer = larger;
   }
 
-  written(): Buffer {
-    return this.buffer.subarray(0, this.at);
+  /** Gives what was written, which holds until the next write, and starts again. */
+  take(): Buffer {
+    const written = this.buffer.subarray(0, this.at);
+    this.at = 0;
+    return written;
+  }
+
+  /** The low 32 bits, little-endian. */
+  int32(value: number): void {
+    const buffer = this.room(4);
+    for (let shift = 0; shift < 32; shift += 8) buffer[this.at++] = value >> shift;
   }
 
   byte(value: number): void {

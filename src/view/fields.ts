@@ -2,9 +2,9 @@
  * Writes the values of hits as JSON or text. What they mean is decode.ts's to say; but most hits have only
  * integers, pointers and plain strings, and those go straight from the payload to the output.
  */
-import { type DecodedValues, decodeValues, findText, readInt32, readSafeInteger } from "../model/decode.ts";
+import { decodeValues, findText, type Notes, readInt32, readSafeInteger, withNotes } from "../model/decode.ts";
 import { Fault, type Field } from "../model/payload.ts";
-import type { ValueType } from "../model/types.ts";
+import { isText, type ValueType } from "../model/types.ts";
 import type { ByteWriter } from "./bytes.ts";
 import { escapeText, quoteJson } from "./escape.ts";
 import { toJson } from "./json.ts";
@@ -28,7 +28,7 @@ interface Step {
 }
 
 function shapeOf(type: ValueType, json: boolean): number {
-  if (type.kind === "text" || type.kind === "chars" || (type.kind === "dataLoc" && !type.element)) return Shape.text;
+  if (isText(type)) return Shape.text;
   const isWord = type.size === 4 || type.size === 8;
   if (type.kind === "pointer" && isWord) return json ? Shape.quotedHex : Shape.hex;
   if (type.kind !== "int") return Shape.other;
@@ -109,8 +109,8 @@ export class FieldWriter {
   }
 
   /** Gives what is absent or was cut, if anything is. */
-  write(out: ByteWriter, data: Buffer, start: number, size: number): Omit<DecodedValues, "values"> | undefined {
-    let notes: Omit<DecodedValues, "values"> | undefined;
+  write(out: ByteWriter, data: Buffer, start: number, size: number): Notes | undefined {
+    let notes: Notes | undefined;
     const { steps } = this;
     for (let index = 0; index < steps.length; index++) {
       const step = steps[index]!;
@@ -118,8 +118,7 @@ export class FieldWriter {
       if (writeDirectly(out, step, data, start, start + size)) continue;
       const decoded = decodeValues([step.field], data, start, size);
       out.text(this.json ? toJson(decoded.values[step.field.name]) : fieldText(step.field, decoded));
-      if (decoded.absent) notes = { ...notes, absent: { ...notes?.absent, ...decoded.absent } };
-      if (decoded.truncated) notes = { ...notes, truncated: [...(notes?.truncated ?? []), ...decoded.truncated] };
+      notes = withNotes(notes, decoded);
     }
     return notes;
   }

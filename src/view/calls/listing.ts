@@ -1,5 +1,5 @@
 /** `sonde graph --calls`: each call by itself, with its arguments, result and duration. */
-import { type DecodedValues, decodeValues } from "../../model/decode.ts";
+import { type DecodedValues, decodeValues, withNotes } from "../../model/decode.ts";
 import type { HitBatch, StreamHeader } from "../../model/records.ts";
 import { formatDuration } from "../../model/units.ts";
 import { ByteWriter } from "../bytes.ts";
@@ -105,12 +105,6 @@ export function jsonListing({ formats, origin }: StreamHeader, out: Output): Lis
 }
 
 /** The values of both ends of a call. Where both have a name, the return's stands. */
-export function joinValues(entry: DecodedValues, exit: DecodedValues): DecodedValues {
-  return {
-    values: { ...entry.values, ...exit.values },
-    absent: (entry.absent ?? exit.absent) && { ...entry.absent, ...exit.absent },
-    truncated: (entry.truncated ?? exit.truncated) && [
-      ...new Set([...(entry.truncated ?? []), ...(exit.truncated ?? [])]),
-    ],
-  };
+function joinValues(entry: DecodedValues, exit: DecodedValues): DecodedValues {
+  return { values: { ...entry.values, ...exit.values }, ...withNotes(withNotes(undefined, entry), exit) };
 }

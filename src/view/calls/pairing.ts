@@ -24,6 +24,8 @@ export class Call<Data> {
     readonly role: Role,
     readonly start: Time,
     readonly thread: Thread,
+    /** The thread's id, or a negative number for each goroutine. */
+    readonly lane: number,
     readonly parent: Call<Data> | undefined,
     /** NaN where the recording has no frames. */
     readonly frame: number,
@@ -58,6 +60,8 @@ const PID_LIMIT = 2 ** 22;
 
 export class CallPairing<Data> {
   readonly roleOf: (format: number) => Role;
+  /** The time of the hit being taken, or of the last one. */
+  now: Time = 0;
   private readonly lanes = new Map<number, Lane<Data>>();
   private lane: Lane<Data> = { key: NaN, space: 0, top: undefined };
   private sweepAt = FEWEST_LANES_SWEPT;
@@ -78,7 +82,8 @@ export class CallPairing<Data> {
       if (takenEarly.size > 0 && takenEarly.delete(hit)) continue;
       const role = this.roleOf(batch.format[hit]!);
       const lane = this.laneOf(role, batch, hit);
-      if (role.kind === "entry") lane.top = this.enter(lane, role, batch.time[hit]!, batch, hit);
+      this.now = batch.time[hit]!;
+      if (role.kind === "entry") lane.top = this.enter(lane, role, this.now, batch, hit);
       else if (role.kind === "return") this.leave(lane, role, batch, hit);
       else this.listener.point?.(lane.top, batch, hit);
     }
@@ -115,7 +120,7 @@ export class CallPairing<Data> {
     let parent = lane.top;
     while (parent && !(parent.open && encloses(parent, role, frame, caller))) parent = parent.parent;
     if (parent !== lane.top) this.park(lane, parent);
-    const call = new Call(role, start, batch.threads[batch.thread[hit]!]!, parent, frame, caller);
+    const call = new Call(role, start, batch.threads[batch.thread[hit]!]!, lane.key, parent, frame, caller);
     this.listener.enter(call, batch, hit);
     return call;
   }

@@ -76,8 +76,12 @@ export function callRoles({ formats, objects = [] }: StreamHeader): (format: num
   });
 }
 
+export function hasReturns({ formats }: StreamHeader): boolean {
+  return formats.some((format) => format.kind === "return");
+}
+
 /** Refuses a recording in which no call has an end. */
-export function requireReturns({ formats }: StreamHeader): void {
-  if (formats.some((format) => format.kind === "return")) return;
+export function requireReturns(header: StreamHeader): void {
+  if (hasReturns(header)) return;
   throw new SondeError("the recording has no returns, so its calls have no duration", "record it again with --calls");
 }

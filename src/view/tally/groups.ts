@@ -4,7 +4,7 @@ import { bucketOf } from "../../model/histogram.ts";
 import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
 import { Fault, type Field, type Format } from "../../model/payload.ts";
 import type { HitBatch, Stack, Tally, Thread } from "../../model/records.ts";
-import { absentType, U64, type ValueType } from "../../model/types.ts";
+import { absentType, isText, U64, type ValueType } from "../../model/types.ts";
 import { toJson } from "../json.ts";
 import { perFormat, remembering } from "../lines.ts";
 import { KeyTable } from "./keys.ts";
@@ -131,18 +131,18 @@ export class Groups {
     const start = batch.offset[hit]!;
     const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
     byBytes.begin();
-    byBytes.word(batch.format[hit]!);
-    if (this.grouping.stack) byBytes.word(stack ? this.stackNumber(stack) : -1);
+    byBytes.key.int32(batch.format[hit]!);
+    if (this.grouping.stack) byBytes.key.int32(stack ? this.stackNumber(stack) : -1);
     for (const part of this.partsOf(batch.format[hit]!)) {
-      if (typeof part === "string") byBytes.word(this.threadNumber(batch.threads[batch.thread[hit]!]!));
+      if (typeof part === "string") byBytes.key.int32(this.threadNumber(batch.threads[batch.thread[hit]!]!));
       if (typeof part !== "object") continue;
       const { type, offset, fault } = part;
       if (fault !== undefined && data[start + fault] !== Fault.none) return false;
       if (SCALARS.has(type.kind)) byBytes.key.copy(data, start + offset, start + offset + type.size);
       else {
-        const isText = type.kind === "text" || type.kind === "chars" || (type.kind === "dataLoc" && !type.element);
-        if (!isText || !findText(type, data, start + offset, start, start + batch.size[hit]!, found)) return false;
-        byBytes.word(found.to - found.from);
+        if (!isText(type) || !findText(type, data, start + offset, start, start + batch.size[hit]!, found))
+          return false;
+        byBytes.key.int32(found.to - found.from);
         byBytes.key.copy(data, found.from, found.to);
       }
     }

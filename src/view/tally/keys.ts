@@ -20,12 +20,6 @@ export class KeyTable {
     this.key.at = this.kept;
   }
 
-  word(value: number): void {
-    const { key } = this;
-    const buffer = key.room(4);
-    for (let shift = 0; shift < 32; shift += 8) buffer[key.at++] = value >> shift;
-  }
-
   find(): number {
     const { slots, kept } = this;
     const { buffer, at: end } = this.key;

@@ -1,0 +1,80 @@
+/** The tree behind a flame graph: recorded stacks where there are any, and else the nesting of probed calls. */
+import type { HitBatch, Stack, StreamHeader } from "../../model/records.ts";
+import { type Call, type CallListener, CallPairing } from "../calls/pairing.ts";
+import { hasReturns, requireReturns } from "../calls/roles.ts";
+import { byName, type CallNode, CallTree, selfTime, walkTree } from "../calls/tree.ts";
+import { remembering } from "../lines.ts";
+import { frameName } from "../values.ts";
+import type { Exporter, Weight } from "./exporter.ts";
+
+/** A node's `count` is the hits at that very path, where a call is one, and `self` is their own time. */
+export class Profile {
+  readonly tree = new CallTree();
+  private readonly nodeOf = remembering((stack: Stack) =>
+    stack.reduceRight((node, frame) => node.child(frameName(frame)), this.tree.root),
+  );
+
+  constructor(private readonly header: StreamHeader) {}
+
+  enter(call: Call<unknown>, above: CallNode | undefined, batch: HitBatch, hit: number): CallNode {
+    return this.countStack(batch, hit) ?? this.tree.enter(call, above);
+  }
+
+  leave(call: Call<unknown>, node: CallNode, duration: number): void {
+    node.self += selfTime(call, duration);
+  }
+
+  point(above: CallNode | undefined, batch: HitBatch, hit: number): void {
+    if (this.countStack(batch, hit)) return;
+    const { event, function: name, kind } = this.header.formats[batch.format[hit]!]!;
+    (above ?? this.tree.root).child(kind === "entry" ? (name ?? event) : event).count++;
+  }
+
+  private countStack({ stacks }: HitBatch, hit: number): CallNode | undefined {
+    const stack = stacks?.[hit];
+    const node = stack?.length ? this.nodeOf(stack) : undefined;
+    if (node) node.count++;
+    return node;
+  }
+}
+
+export function ownWeight(node: CallNode, weight: Weight): number {
+  return weight === "hits" ? node.count : node.self;
+}
+
+/** The weight of each node with everything below it, the root's too. */
+export function sumWeights(root: CallNode, weight: Weight): Map<CallNode, number> {
+  const sums = new Map([[root, 0]]);
+  for (const { node } of [...walkTree(root, byName)].reverse()) {
+    const sum = (sums.get(node) ?? 0) + ownWeight(node, weight);
+    sums.set(node, sum);
+    sums.set(node.parent!, (sums.get(node.parent!) ?? 0) + sum);
+  }
+  return sums;
+}
+
+/** Without a weight, it is time if the recording has returns. */
+export function profileExporter(
+  header: StreamHeader,
+  asked: Weight | undefined,
+  write: (root: CallNode, weight: Weight) => void,
+): Exporter {
+  if (asked === "time") requireReturns(header);
+  const profile = new Profile(header);
+  const listener: CallListener<CallNode> = {
+    enter(call, batch, hit) {
+      call.data = profile.enter(call, call.parent?.data, batch, hit);
+    },
+    leave: (call, duration) => profile.leave(call, call.data!, duration),
+    point: (within, batch, hit) => profile.point(within?.data, batch, hit),
+  };
+  const pairing = new CallPairing(header, listener);
+  return {
+    take: (batch) => pairing.take(batch),
+    finish() {
+      const { root } = profile.tree;
+      const isTimed = hasReturns(header) && sumWeights(root, "time").get(root)! > 0;
+      write(root, asked ?? (isTimed ? "time" : "hits"));
+    },
+  };
+}
