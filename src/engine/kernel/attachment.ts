@@ -1,5 +1,5 @@
 /** One run of the kernel engine: its target, its shared memory and its hooks, from placing to removal. */
-import fs from "node:fs";
+
 import type { Program } from "../../compile/program.ts";
 import { BPF_F_MMAPABLE, createMap, MapType } from "../../linux/bpf.ts";
 import { Descriptor } from "../../linux/descriptor.ts";
@@ -11,17 +11,11 @@ import type { Target } from "../../model/request.ts";
 import type { HeldCommand } from "../../target/command.ts";
 import { holdCommand } from "../command.ts";
 import type { Attachment, AttachOptions } from "../engine.ts";
-import { kernelOffset, placeHooks } from "./hooks.ts";
-import { Control, type Environment } from "./link/conventions.ts";
+import { environmentOf } from "./environment.ts";
+import { placeHooks } from "./hooks.ts";
+import { Control } from "./link/conventions.ts";
 import { Placing, type Tasks } from "./placing.ts";
 import { SideRecords } from "./side-records.ts";
-
-const FIRST_PID_NAMESPACE = 0xeffffffc;
-
-function pidNamespace(): Environment["namespace"] {
-  const { dev, ino } = fs.statSync("/proc/self/ns/pid");
-  return ino === FIRST_PID_NAMESPACE ? undefined : { device: dev, inode: ino };
-}
 
 export class KernelAttachment implements Attachment {
   memory = new ArrayBuffer(0);
@@ -48,12 +42,7 @@ export class KernelAttachment implements Attachment {
     this.memory = foreign().koffi.view(BigInt(this.mapped.address), program.memorySize);
     this.control = new BigUint64Array(this.mapped.bytes, program.memorySize);
     this.side = new SideRecords(tasks, options);
-    const environment = {
-      memory: map.number,
-      control: program.memorySize,
-      namespace: pidNamespace(),
-      offsetOf: kernelOffset,
-    };
+    const environment = environmentOf(map.number, program.memorySize);
     this.placing = new Placing(program, environment, tasks);
     placeHooks(this.placing);
     // Until now every hook has done nothing, so they all start at one moment.

@@ -4,7 +4,7 @@ import { THREAD_POINTER_MEMBER } from "../../arch/x86/uprobes.ts";
 import type { Hook, Program } from "../../compile/program.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import { openBinary } from "../../target/binaries.ts";
-import { readKernelBtf } from "../../target/kernel/btf.ts";
+import { kernelOffset } from "./environment.ts";
 import { placeKernelHooks, placeTracepoint } from "./kernel-hooks.ts";
 import type { TaskFilter } from "./link/conventions.ts";
 import { registersRead } from "./link/program.ts";
@@ -12,10 +12,6 @@ import { canRead } from "./link/routine.ts";
 import type { Placing } from "./placing.ts";
 import { placeUserHooks } from "./user-hooks.ts";
 import { type UserSpot, userSpot } from "./user-spots.ts";
-
-export function kernelOffset(struct: string, path: string): number | undefined {
-  return readKernelBtf()?.offsetOf(struct, path);
-}
 
 function registerObstacle(numbers: readonly number[]): string | undefined {
   if (!numbers.every(canRead)) return "it needs a register that the kernel does not save";

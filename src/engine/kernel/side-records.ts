@@ -15,6 +15,7 @@ import { decodeSideRecord, LostRecord, RecordHeader, RecordType } from "../../mo
 import type { CodeSymbol, Mapping, SideRecord } from "../../model/records.ts";
 import { readKernelSymbols } from "../../target/kernel/symbols.ts";
 import type { AttachOptions } from "../engine.ts";
+import { clockOffset, NANOSECONDS } from "./environment.ts";
 import type { Tasks } from "./placing.ts";
 
 /** Nothing is read while hooks are placed or removed, so a ring has to hold all the pokes of that. */
@@ -51,6 +52,9 @@ export class SideRecords implements Disposable {
   private pending: SideRecord[] = [];
   /** The processes whose records count, unless all do. */
   private readonly family?: Set<number>;
+  private readonly followsForks: boolean;
+  /** By the kernel's own clock. */
+  private readonly origin: bigint;
 
   constructor(
     tasks: Tasks,
@@ -58,6 +62,7 @@ export class SideRecords implements Disposable {
   ) {
     if (tasks.kind !== "system") this.family = new Set([tasks.pid]);
     this.followsForks = tasks.kind === "command";
+    this.origin = BigInt(options.origin) * NANOSECONDS - clockOffset();
     try {
       if (options.mappings || options.code) for (const cpu of onlineCpus()) this.openRing(cpu);
       if (options.code) this.pending = existingPages();
@@ -68,8 +73,6 @@ export class SideRecords implements Disposable {
       throw error;
     }
   }
-
-  private readonly followsForks: boolean;
 
   take(): SideRecord[] {
     this.read();
@@ -122,7 +125,7 @@ export class SideRecords implements Disposable {
       const count = record.readBigUInt64LE(LostRecord.count);
       this.options.notify(`the kernel dropped ${count} records of mappings or code: some addresses may lack names`);
     }
-    const time = record.readBigUInt64LE(record.length - 8) - BigInt(this.options.origin) * 1_000_000_000n;
+    const time = record.readBigUInt64LE(record.length - 8) - this.origin;
     return decodeSideRecord(record, Number(time));
   }
 

@@ -55,6 +55,8 @@ export interface Environment {
   readonly control: number;
   /** Sonde's pid namespace, unless it is the first. */
   readonly namespace?: { readonly device: number; readonly inode: number };
+  /** What sonde's time namespace adds to the kernel's CLOCK_MONOTONIC, in nanoseconds. */
+  readonly clockOffset: bigint;
   /** A member's offset in a structure of the running kernel, if the kernel has BTF. */
   offsetOf(struct: string, path: string): number | undefined;
 }

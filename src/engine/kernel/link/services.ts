@@ -135,6 +135,13 @@ function userRegisters({ code, environment }: Writer): void {
   code.place(done);
 }
 
+function clock({ code, environment }: Writer): void {
+  code.call("clock");
+  if (environment.clockOffset === 0n) return;
+  code.constant(1, environment.clockOffset);
+  code.alu("add", 0, 1);
+}
+
 function identify(writer: Writer): void {
   const { code } = writer;
   code.move(SCRATCH, 1);
@@ -156,7 +163,7 @@ export const SERVICES: Readonly<Record<Service, (writer: Writer) => void>> = {
   readUserPrefix,
   kernelStack,
   userRegisters,
-  clock: ({ code }) => code.call("clock"),
+  clock,
   thread: currentThread,
   identify,
   lane: ({ code }) => code.call("processor"),
