@@ -52,3 +52,8 @@ export interface Format extends SiteLabel {
   readonly caller?: number;
   readonly tail?: Call["tail"];
 }
+
+/** The event of the entry that a return belongs with. perf numbers further sites after the suffix: `f__return_1`. */
+export function entryEvent(format: Format): string {
+  return format.kind === "return" ? format.event.replace(/__return(?=(_\d+)?$)/, "") : format.event;
+}

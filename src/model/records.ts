@@ -2,7 +2,7 @@
 import type { Address } from "./address.ts";
 import type { Decoded } from "./decode.ts";
 import type { Format } from "./payload.ts";
-import type { Skipped } from "./plan.ts";
+import type { PlanObject, Skipped } from "./plan.ts";
 import type { ValueType } from "./types.ts";
 
 /** Nanoseconds since `StreamHeader.origin`. A double holds these exactly for 104 days. */
@@ -19,13 +19,17 @@ export interface StreamHeader {
   /** The traced COMMAND, and the probes as typed. */
   readonly command?: readonly string[];
   readonly probes?: readonly string[];
-  /** The files that hold the sites. */
-  readonly objects?: readonly { readonly name: string; readonly path?: string; readonly buildId?: string }[];
+  /** What holds the sites. */
+  readonly objects?: readonly PlanObject[];
+  /** Hits come with their stacks. */
+  readonly stacks?: true;
 }
 
 /** The last record is a `Summary`. A record's buffers may be reused once the next one is asked for. */
 export interface RecordStream extends AsyncIterable<StreamRecord> {
   readonly header: StreamHeader;
+  /** Of a live stream: the summary so far. */
+  summary?(): Summary;
 }
 
 export type StreamRecord = HitBatch | Tallies | SideRecord | Summary;

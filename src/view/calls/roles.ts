@@ -1,6 +1,6 @@
 /** Which hits are entries and returns of the same function. */
 import { SondeError } from "../../model/errors.ts";
-import type { Format } from "../../model/payload.ts";
+import { entryEvent, type Format } from "../../model/payload.ts";
 import type { StreamHeader } from "../../model/records.ts";
 import { perFormat } from "../lines.ts";
 
@@ -20,11 +20,6 @@ export interface Role {
   readonly tail: Format["tail"];
   /** The high half of its frame is a goroutine. */
   readonly go: boolean;
-}
-
-/** perf numbers the further sites of a probe after this suffix: `f__return_1`. */
-function entryEvent(format: Format): string {
-  return format.kind === "return" ? format.event.replace(/__return(?=(_\d+)?$)/, "") : format.event;
 }
 
 /** What an entry and its return have in common, the most telling first. Only perf's returns lack a frame. */

@@ -1,0 +1,53 @@
+/** Works out where each site is in each process, so that perf can name a sample's function. */
+import type { Address } from "../../model/address.ts";
+import { KERNEL_PID } from "../../model/perf-records.ts";
+import type { Fork, Mapping } from "../../model/records.ts";
+
+/** A site is at an offset in a mapped file, or in the kernel. An address of 0 is not known. */
+export type SitePlace = { readonly names: readonly string[]; readonly offset: number } | { readonly kernel: Address };
+
+/** No exit is reported, so the processes that were heard of first are forgotten first. */
+const PROCESS_LIMIT = 1 << 16;
+
+export class SiteAddresses {
+  /** By pid, the address of each format's site. A table is never changed, so a child shares its parent's. */
+  private readonly tables = new Map<number, Float64Array>();
+  private readonly unmapped: Float64Array;
+  private readonly byFile = new Map<string, { readonly format: number; readonly offset: number }[]>();
+
+  constructor(readonly places: readonly SitePlace[]) {
+    this.unmapped = Float64Array.from(places, (place) => ("kernel" in place ? place.kernel : 0));
+    for (const [format, place] of places.entries()) {
+      if ("kernel" in place) continue;
+      for (const name of new Set(place.names)) {
+        if (!this.byFile.has(name)) this.byFile.set(name, []);
+        this.byFile.get(name)!.push({ format, offset: place.offset });
+      }
+    }
+  }
+
+  of(pid: number): Float64Array {
+    return this.tables.get(pid) ?? this.unmapped;
+  }
+
+  add(side: Mapping | Fork): void {
+    if (side.type === "fork") this.set(side.pid, this.of(side.parent));
+    else this.map(side);
+  }
+
+  private map(side: Mapping): void {
+    const sites = this.byFile.get(side.buildId ?? "") ?? this.byFile.get(side.name) ?? this.byFile.get(side.path ?? "");
+    if (!sites || side.pid === KERNEL_PID) return;
+    const table = this.of(side.pid).slice();
+    for (const { format, offset } of sites) {
+      const address = side.start + offset - side.offset;
+      if (address >= side.start && address < side.end) table[format] = address;
+    }
+    this.set(side.pid, table);
+  }
+
+  private set(pid: number, table: Float64Array): void {
+    if (this.tables.size >= PROCESS_LIMIT) this.tables.delete(this.tables.keys().next().value!);
+    this.tables.set(pid, table);
+  }
+}

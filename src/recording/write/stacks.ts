@@ -1,0 +1,67 @@
+/** Stores each stack twice: once with its names, as an addition, and in every sample as perf's call chain. */
+import type { Stack, StackFrame } from "../../model/records.ts";
+import { StackLimit } from "../additions.ts";
+import { ChainContext } from "../layout.ts";
+import { encodeAddition, u64 } from "./encode.ts";
+import type { OutputFile } from "./output.ts";
+
+export interface StoredStack {
+  /** 0 is no stack. */
+  readonly id: number;
+  /** The count, and then the addresses. */
+  readonly chain: Buffer;
+}
+
+/** Twice what perf shows, and few enough to fit beside the largest payload. */
+const CHAIN_LIMIT = 256;
+
+export class StackTable {
+  private readonly none: StoredStack = { id: 0, chain: u64(0) };
+  private stacks = new WeakMap<Stack, StoredStack>();
+  private readonly frames = new Map<string, number>();
+  private count = 0;
+  private entries = 0;
+
+  constructor(private readonly output: OutputFile) {}
+
+  stored(stack: Stack | undefined): StoredStack {
+    return stack ? (this.stacks.get(stack) ?? this.define(stack)) : this.none;
+  }
+
+  private define(stack: Stack): StoredStack {
+    const forget =
+      this.entries + stack.length >= StackLimit.entries || this.frames.size + stack.length > StackLimit.frames;
+    if (forget) {
+      this.stacks = new WeakMap();
+      this.frames.clear();
+      this.count = this.entries = 0;
+    }
+    const frames = stack.map((frame) => this.mention(frame));
+    this.output.append(encodeAddition({ type: "stack", ...(forget && { forget }), frames }));
+    this.entries += stack.length + 1;
+    const stored = { id: ++this.count, chain: callChain(stack) };
+    this.stacks.set(stack, stored);
+    return stored;
+  }
+
+  private mention(frame: StackFrame): StackFrame | number {
+    const key = `${frame.address} ${frame.inlined} ${frame.line} ${frame.function} ${frame.file}`;
+    const known = this.frames.get(key);
+    if (known === undefined) this.frames.set(key, this.frames.size);
+    return known ?? frame;
+  }
+}
+
+/** perf finds inlined frames by itself, and needs telling where the kernel's addresses end. */
+function callChain(stack: Stack): Buffer {
+  const chain: number[] = [];
+  let context = 0;
+  for (const { address, inlined } of stack) {
+    if (inlined || chain.length >= CHAIN_LIMIT) continue;
+    const own = address < 0 ? ChainContext.kernel : ChainContext.user;
+    if (own !== context) chain.push(own);
+    context = own;
+    chain.push(address);
+  }
+  return Buffer.concat([chain.length, ...chain].map(u64));
+}

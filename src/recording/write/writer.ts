@@ -1,0 +1,135 @@
+/** Writes a record stream as perf.data, in time order, so that the file can be read at any moment. */
+import { RecordType } from "../../model/perf-records.ts";
+import type { HitBatch, RecordStream, SideRecord, Summary, Time } from "../../model/records.ts";
+import { SiteAddresses, type SitePlace } from "./addresses.ts";
+import { Container } from "./container.ts";
+import { encodeAddition, record, TimedRecords } from "./encode.ts";
+import { eventsOf, headerAddition } from "./events.ts";
+import { OutputFile } from "./output.ts";
+import { type Render, SampleWriter } from "./samples.ts";
+
+/** A side record waits for earlier hits for at most two of these, so it is in the file within a second. */
+const TICK_MILLISECONDS = 400;
+
+/** @param places where the site of each format is */
+export async function writeStream(
+  stream: RecordStream,
+  path: string,
+  places: readonly SitePlace[],
+  render: Render,
+): Promise<Summary> {
+  using output = new OutputFile(path);
+  const writer = new Writer(stream, output, places, render);
+  let failure: unknown;
+  const timer = setInterval(() => {
+    try {
+      if (!failure) writer.tick();
+    } catch (error) {
+      failure = error;
+    }
+  }, TICK_MILLISECONDS);
+  try {
+    for await (const next of stream) {
+      if (failure) throw failure;
+      if (next.type === "hits") writer.hits(next);
+      else if (next.type === "summary") return writer.finish(next);
+      else if (next.type !== "tallies") writer.hold(next);
+    }
+    throw new Error("a record stream ended without its summary");
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+class Writer {
+  private readonly container: Container;
+  private readonly addresses: SiteAddresses;
+  private readonly timed: TimedRecords;
+  private readonly samples: SampleWriter;
+  private readonly dataStart: number;
+  private readonly round = record(RecordType.finishedRound, 0);
+  /** Side records may come before hits that are earlier. The first `overdue` were here at the last tick. */
+  private readonly held: SideRecord[] = [];
+  private overdue = 0;
+  private latest: Time = 0;
+  private lost = 0;
+
+  constructor(
+    private readonly stream: RecordStream,
+    private readonly output: OutputFile,
+    places: readonly SitePlace[],
+    render: Render,
+  ) {
+    const { header } = stream;
+    const events = eventsOf(header.formats);
+    this.container = new Container(header, events);
+    this.addresses = new SiteAddresses(places);
+    this.timed = new TimedRecords(header.origin, events.length > 1);
+    this.samples = new SampleWriter(output, header, events, this.addresses, this.timed, render);
+    output.append(this.container.opening());
+    this.dataStart = output.position;
+    output.append(encodeAddition(headerAddition(header, events)));
+    const soFar = stream.summary?.();
+    if (soFar) this.account({ ...soFar, cut: true });
+    output.flush();
+  }
+
+  hold(side: SideRecord): void {
+    this.held.push(side);
+  }
+
+  hits(batch: HitBatch): void {
+    const { held } = this;
+    let from = 0;
+    let done = 0;
+    for (; done < held.length && batch.length > 0 && held[done]!.time <= batch.time[batch.length - 1]!; done++) {
+      let to = from;
+      while (batch.time[to]! < held[done]!.time) to++;
+      this.samples.write(batch, from, to);
+      this.side(held[done]!);
+      from = to;
+    }
+    held.splice(0, done);
+    this.overdue = Math.max(0, this.overdue - done);
+    this.samples.write(batch, from, batch.length);
+    this.latest = Math.max(this.latest, batch.time[batch.length - 1] ?? 0);
+    this.output.append(this.round);
+  }
+
+  tick(): void {
+    for (const side of this.held.splice(0, this.overdue)) this.side(side);
+    this.overdue = this.held.length;
+    const soFar = this.stream.summary?.();
+    if (soFar && soFar.lost > this.lost) this.account({ ...soFar, cut: true });
+    this.output.flush();
+  }
+
+  finish(summary: Summary): Summary {
+    const { output } = this;
+    for (const side of this.held.splice(0)) this.side(side);
+    this.account(summary);
+    output.flush();
+    if (output.created) {
+      const { tail, header } = this.container.closing(this.dataStart, output.position);
+      output.append(tail);
+      output.replaceStart(header);
+    }
+    return summary;
+  }
+
+  private side(side: SideRecord): void {
+    if (side.type === "mapping") this.container.noteBuildId(side);
+    if (side.type === "mapping" || side.type === "fork") {
+      this.addresses.add(side);
+      this.samples.mappingsChanged();
+    }
+    this.latest = Math.max(this.latest, side.time);
+    this.output.append(this.timed.side(side));
+  }
+
+  private account(summary: Summary): void {
+    if (summary.lost > this.lost) this.output.append(this.timed.lost(summary.lost - this.lost, this.latest));
+    this.lost = summary.lost;
+    this.output.append(encodeAddition(summary));
+  }
+}
