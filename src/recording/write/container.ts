@@ -36,6 +36,11 @@ import type { PerfEvent } from "./events.ts";
 
 const IDS_PER_RECORD = 4096;
 const PAGE_SIZE = 4096;
+/** The layout of an ftrace page. A recording has no such pages, but perf does not accept it empty. */
+const PAGE_HEADER = Buffer.from(
+  "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n" +
+    "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;\n",
+);
 
 interface Described {
   readonly name: string;
@@ -156,7 +161,7 @@ function counted(text: string): Buffer {
   return Buffer.concat([u32(bytes.length), bytes]);
 }
 
-/** Version 0.6 of trace-cmd's header. Only the events' formats are filled in: there are no ftrace pages to describe. */
+/** Version 0.6 of trace-cmd's header. Only the events' formats matter in it. */
 function tracingData(events: readonly PerfEvent[]): Buffer {
   const [littleEndian, sizeOfLong] = [0, 8];
   const parts = [
@@ -167,7 +172,7 @@ function tracingData(events: readonly PerfEvent[]): Buffer {
   ];
   const groups = new Set(events.map(({ group }) => group));
   const noFtraceEvents = u32(0);
-  parts.push(terminated("header_page"), u64(0), terminated("header_event"), u64(0), noFtraceEvents, u32(groups.size));
+  parts.push(terminated("header_page"), u64(PAGE_HEADER.length), PAGE_HEADER, terminated("header_event"), u64(0), noFtraceEvents, u32(groups.size));
   for (const group of groups) {
     const texts = events.filter((event) => event.group === group).map(({ text }) => Buffer.from(text));
     parts.push(terminated(group), u32(texts.length));
