@@ -1,4 +1,5 @@
 /** Hand-made routines, so that each instruction and service is checked apart from the compiler. */
+import fs from "node:fs";
 import { beforeAll, expect, type TestContext, test } from "vitest";
 import { X86 } from "../../../src/arch/registers.ts";
 import type { Instruction, Register, Service } from "../../../src/compile/ebpf/instructions.ts";
@@ -168,4 +169,20 @@ test("loops nest four deep, and a jump may leave them all", async (context) => {
   const code: Instruction[] = [...nest(0), ...bump(8), { op: "label", id: 9 }, ...bump(16)];
   const { word } = await run(context, { look: code, other: code });
   expect([word(0), word(8), word(16)]).toEqual([50 + 81, 1, 2]);
+});
+
+test("a run leaves no descriptor open and nothing mapped", async (context) => {
+  const held = (): string[] => [
+    ...fs.readdirSync("/proc/self/fd"),
+    ...(fs.readFileSync("/proc/self/maps", "utf8").match(/anon_inode:.*/g) ?? []),
+  ];
+  await run(context, { look: bump(0) });
+  const before = held();
+  await run(context, { look: bump(0) });
+  expect(held()).toEqual(before);
+});
+
+test("code that the verifier turns down gives a plain message", async (context) => {
+  const outside = run(context, { look: put(1 << 20, 10) });
+  await expect(outside).rejects.toThrow(/^the kernel turned down sonde's code for these probes$/);
 });

@@ -1,0 +1,122 @@
+/** Every view on the kernel itself, and the core of user-space tracing on the oldest kernels. */
+import { expect } from "vitest";
+import type { Guest, GuestSuite } from "../../guest/guest.ts";
+import { jsonLines, shell } from "../../support/run.ts";
+
+const DD = "dd if=/dev/zero of=/dev/null bs=12345 count=7 status=none";
+const LEFT = "cat /sys/kernel/tracing/dynamic_events | grep sonde_tmp_";
+/** Reads and calls `getppid` all the time, outside any target. */
+const BYSTANDER = 'while :; do ./subject calls </dev/zero; sleep 0.2; done & trap "kill $!" EXIT';
+
+function build({ folder }: Guest): void {
+  shell(folder, `gcc -O2 -g -pthread -o subject '${import.meta.dirname}/subject.c'`);
+}
+
+async function records(guest: Guest, script: string) {
+  const all = jsonLines(await guest.shell(script));
+  expect(all.at(-1)).toMatchObject({ type: "summary", lost: 0 });
+  return all;
+}
+
+export default ((test) => {
+  test(
+    "kernel entries, lines, returns, stacks and tracepoints show only the command's tree",
+    async (guest) => {
+      build(guest);
+      const probes = "-K 'vfs_read count' 'vfs_read%return count $retval' -e syscalls:sys_enter_read";
+      const all = await records(
+        guest,
+        `${BYSTANDER}\nsonde trace --json --stack ${probes} --if 'count == 12345' -- sh -c '${DD}; true'`,
+      );
+      const hits = all.filter((record) => record.type === "hit");
+      expect(hits.map((hit) => hit.event)).toEqual(
+        Array(7).fill(["sys_enter_read", "vfs_read", "vfs_read__return"]).flat(),
+      );
+      expect(hits[1]).toMatchObject({ comm: "dd", values: { count: 12345 } });
+      expect(hits[2]).toMatchObject({ values: { count: 12345, $retval: 12345 }, duration: expect.any(Number) });
+      const stack = hits[1].stack.map((frame: { function?: string }) => frame.function);
+      expect(stack.slice(0, 2)).toEqual(["vfs_read", "ksys_read"]);
+      expect(stack).toContainEqual(expect.stringMatching(/^(__GI___libc_|__libc_|__)?read$/));
+    },
+    ["gcc"],
+  );
+
+  test(
+    "over 300 kernel sites count exactly as one event",
+    async (guest) => {
+      build(guest);
+      const probe = "sonde count --json -K 'calls=__x64_sys_*' -e raw_syscalls:sys_enter";
+      const all = await records(guest, `${BYSTANDER}\n${probe} -- ./subject calls </dev/zero`);
+      const counts = Object.fromEntries(
+        all.filter((record) => record.type === "count").map((record) => [record.event, record.count]),
+      );
+      expect(all.at(-1).sites).toBeGreaterThan(300);
+      expect(counts.calls).toBeGreaterThan(32);
+      expect(counts.calls).toBe(counts.sys_enter);
+    },
+    ["gcc"],
+  );
+
+  test("latency and graph work on the kernel", async (guest) => {
+    const [latency] = await records(guest, `sonde latency --json -K read_zero -- ${DD}`);
+    expect(latency).toMatchObject({ event: "read_zero", count: 7, unfinished: 0 });
+    const calls = await records(guest, `sonde graph --json -K ksys_read vfs_read read_zero -- ${DD}`);
+    expect(calls).toContainEqual(expect.objectContaining({ path: ["ksys_read", "vfs_read", "read_zero"], count: 7 }));
+  });
+
+  test("a module's function is traced with its parameters", async (guest) => {
+    const script =
+      "modprobe loop; sonde trace --json -m loop 'loop_control_ioctl cmd' -- losetup -f >all; grep '^{' all";
+    expect((await records(guest, script))[0]).toMatchObject({
+      function: "loop_control_ioctl",
+      values: { cmd: 0x4c82 },
+    });
+  });
+
+  test(
+    "user sites follow nested forks and threads, with values, returns and stacks",
+    async (guest) => {
+      build(guest);
+      const probes = "-x subject 'tick n item->name visits' 'descend%return depth $retval'";
+      const command = "sh -c './subject tree & ./subject tree; wait; ./subject descend'";
+      const all = await records(guest, `sonde trace --json --engine kernel --stack ${probes} -- ${command}`);
+      const [ticks = [], returns = []] = ["tick", "descend__return"].map((event) =>
+        all.filter((hit) => hit.event === event),
+      );
+      expect(ticks).toHaveLength(297);
+      expect(ticks.at(-1).values).toEqual({ n: 0, "item->name": "bottom", visits: 0 });
+      expect(ticks.at(-1).stack.slice(0, 2)).toMatchObject([{ function: "tick" }, { function: "descend" }]);
+      expect(returns.map((hit) => hit.values)).toEqual(
+        Array.from({ length: 101 }, (_, depth) => ({ depth, $retval: depth + 2 })),
+      );
+    },
+    ["gcc"],
+  );
+
+  test(
+    "-a sees every process and -p one, and kill -9 leaves nothing",
+    async (guest) => {
+      build(guest);
+      const output = await guest.shell(`
+      mkfifo input; ./subject serve <input >answers & subject=$!; exec 3>input
+      sonde count --json -x subject tick -K __x64_sys_getppid -a >machine 3>&- & machine=$!
+      sonde count --json -x subject tick -p $subject >process 3>&- & process=$!
+      sonde count -K vfs_read%return -x subject descend -a 3>&- & killed=$!
+      for each in $machine $process $killed; do
+        until ls -l /proc/$each/fd | grep -q 'bpf.link\\|perf_event' && grep -q poll /proc/$each/wchan; do sleep 0.2; done
+      done
+      kill -9 $killed
+      ./subject tree; ./subject calls </dev/zero; printf '\\n\\n\\n' >&3; exec 3>&-
+      wait $subject $process; kill -INT $machine; wait $machine
+      while ${LEFT} >/dev/null; do sleep 0.2; done
+      cat machine process`);
+      const counts = jsonLines(output).filter((record) => record.type === "count");
+      expect(counts.map(({ event, count }) => [event, count])).toEqual([
+        ["tick", 151],
+        ["__x64_sys_getppid", 25],
+        ["tick", 3],
+      ]);
+    },
+    ["gcc"],
+  );
+}) satisfies GuestSuite;
