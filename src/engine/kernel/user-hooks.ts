@@ -1,9 +1,11 @@
 /** Places the hooks of one file: by a link where that will do, and else by a temporary tracefs event. */
 import fs from "node:fs";
+import { constants } from "node:os";
 import { linkUprobes } from "../../linux/bpf.ts";
 import { Descriptor } from "../../linux/descriptor.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { PerfSample, setPerfEventProgram } from "../../linux/perf-event.ts";
+import { readStatus, threadsOf } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { byDistinctKeys, type Dispatch } from "./batches.ts";
 import { UPROBE_OFFSET } from "./link/program.ts";
@@ -11,13 +13,22 @@ import { refuseChangedCode } from "./patches.ts";
 import type { Placing } from "./placing.ts";
 import type { UserSpot } from "./user-spots.ts";
 
+/** The oldest threads of a process, any one of which keeps its probes in place. */
+const ANCHOR_THREADS = 16;
+
 export function placeUserHooks(placing: Placing, path: string, spots: readonly UserSpot[]): void {
   // Tracefs takes no path with a space in it.
   using file = new Descriptor(fs.openSync(path, "r"));
   const alias = `/proc/self/fd/${file.number}`;
   refuseChangedCode(placing.tasks, alias, spots);
-  // A link follows threads and execs, but not forks.
-  if (placing.tasks.kind === "command" || !placeByLink(placing, alias, spots)) placeByEvent(placing, alias, spots);
+  // A link follows threads and execs, but not forks, and finds a process's memory by its first thread alone.
+  const { tasks } = placing;
+  const linkable = tasks.kind === "system" || (tasks.kind === "process" && isRunning(tasks.pid));
+  if (!linkable || !placeByLink(placing, alias, spots)) placeByEvent(placing, alias, spots);
+}
+
+function isRunning(tid: number): boolean {
+  return readStatus(tid).has("VmSize");
 }
 
 /** Answers false if the kernel has no such links. */
@@ -51,14 +62,30 @@ function dispatchOf({ environment }: Placing, spots: readonly UserSpot[]): Dispa
   return { space: "user", key: "pageOffset", keysOf };
 }
 
+/** The kernel keeps breakpoints, and runs the program, only where some living thread has the event open. */
+function openOnTasks({ tasks, events }: Placing, id: number): number {
+  if (tasks.kind === "system") return events.open(id, { cpu: 0 });
+  const opened = threadsOf(tasks.pid)
+    .slice(0, ANCHOR_THREADS)
+    .flatMap((pid) => {
+      try {
+        return events.open(id, { pid });
+      } catch (error) {
+        if (error instanceof SystemError && error.code === "ESRCH") return [];
+        throw error;
+      }
+    });
+  if (opened[0] === undefined) throw new SystemError("perf_event_open", constants.errno.ESRCH);
+  return opened[0];
+}
+
 function placeByEvent(placing: Placing, path: string, all: readonly UserSpot[]): void {
   const { tasks, events } = placing;
   const filter = tasks.kind === "command" ? undefined : placing.filter;
   for (const { program, spots } of placing.load(all, { ...dispatchOf(placing, all), filter })) {
     const places = spots.map(({ offset, semaphore }) => `${path}:${offset}${semaphore ? `(${semaphore})` : ""}`);
     const id = events.define("uprobe", "p", places);
-    // The kernel puts breakpoints only in the tasks that have the event open, and runs the program only there.
-    setPerfEventProgram(events.open(id, tasks.kind === "system" ? { cpu: 0 } : { pid: tasks.pid }), program);
+    setPerfEventProgram(openOnTasks(placing, id), program);
     if (tasks.kind === "command") follow(placing, id, tasks.pid);
   }
 }
