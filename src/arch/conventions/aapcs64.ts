@@ -1,5 +1,16 @@
 /** The Procedure Call Standard for the Arm 64-bit Architecture, "Parameter passing rules". */
-import { alignUp, type Assignment, homogeneous, indirectly, inLeaves, inWords, type Passing, range, type Shape, WORD } from "./convention.ts";
+import {
+  type Assignment,
+  alignUp,
+  homogeneous,
+  indirectly,
+  inLeaves,
+  inWords,
+  type Passing,
+  range,
+  type Shape,
+  WORD,
+} from "./convention.ts";
 
 const V0 = 64;
 const RESULT_ADDRESS = 8;
@@ -33,6 +44,8 @@ function assign(shapes: readonly Shape[]): Passing[] {
 export function aapcs64(parameters: readonly Shape[], results: readonly Shape[]): Assignment {
   return {
     parameters: assign(parameters),
-    results: results.map((shape) => (isIndirect(shape) ? indirectly(inWords(8, [RESULT_ADDRESS])) : assign([shape])[0]!)),
+    results: results.map((shape) =>
+      isIndirect(shape) ? indirectly(inWords(8, [RESULT_ADDRESS])) : assign([shape])[0]!,
+    ),
   };
 }

@@ -55,7 +55,11 @@ export function range(first: number, count: number): number[] {
 
 /** A value's 8-byte words, in these registers. */
 export function inWords(size: number, registers: readonly number[]): Passing {
-  const pieces = registers.map((register, index) => ({ offset: index * 8, size: Math.min(8, size - index * 8), register }));
+  const pieces = registers.map((register, index) => ({
+    offset: index * 8,
+    size: Math.min(8, size - index * 8),
+    register,
+  }));
   return { kind: "registers", pieces: pieces.filter((piece) => piece.size > 0) };
 }
 
@@ -63,7 +67,11 @@ export function inWords(size: number, registers: readonly number[]): Passing {
 export function inLeaves(leaves: readonly Leaf[], integers: number[], floats: number[]): Passing | undefined {
   const wanted = leaves.filter((leaf) => leaf.kind === "integer").length;
   if (wanted > integers.length || leaves.length - wanted > floats.length) return undefined;
-  const pieces = leaves.map(({ offset, size, kind }) => ({ offset, size, register: (kind === "integer" ? integers : floats).shift()! }));
+  const pieces = leaves.map(({ offset, size, kind }) => ({
+    offset,
+    size,
+    register: (kind === "integer" ? integers : floats).shift()!,
+  }));
   return { kind: "registers", pieces };
 }
 
@@ -75,6 +83,7 @@ export function indirectly(passing: Passing): Passing {
 export function homogeneous({ leaves, size, byReference }: Shape, most: number): readonly Leaf[] | undefined {
   const first = leaves?.[0];
   if (!leaves || !first || byReference || first.kind === "integer") return undefined;
-  if (leaves.some((leaf) => leaf.kind !== first.kind || leaf.size !== first.size) || size > most * first.size) return undefined;
+  if (leaves.some((leaf) => leaf.kind !== first.kind || leaf.size !== first.size) || size > most * first.size)
+    return undefined;
   return range(0, size / first.size).map((index) => ({ ...first, offset: index * first.size }));
 }

@@ -1,5 +1,16 @@
 /** The 64-bit ELF V2 ABI for Power, "Parameter Passing in Registers". Only general registers are followed. */
-import { alignUp, type Assignment, homogeneous, indirectly, inWords, type Passing, range, type Shape, UNKNOWN, WORD } from "./convention.ts";
+import {
+  type Assignment,
+  alignUp,
+  homogeneous,
+  indirectly,
+  inWords,
+  type Passing,
+  range,
+  type Shape,
+  UNKNOWN,
+  WORD,
+} from "./convention.ts";
 
 const R3 = 3;
 const REGISTERS = 8;

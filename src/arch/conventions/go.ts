@@ -5,7 +5,8 @@ import { alignUp, type Convention, inLeaves, type Passing, range, type Shape } f
 
 function registers(machine: Machine): { integers: number[]; floats: number[]; firstSlot: number } {
   if (machine === "arm64") return { integers: range(0, 16), floats: range(64, 16), firstSlot: 8 };
-  if (machine === "ppc64le") return { integers: [...range(3, 8), ...range(14, 4)], floats: range(33, 12), firstSlot: 32 };
+  if (machine === "ppc64le")
+    return { integers: [...range(3, 8), ...range(14, 4)], floats: range(33, 12), firstSlot: 32 };
   const integers = [X86.ax, X86.bx, X86.cx, X86.di, X86.si, X86.r8, X86.r9, X86.r10, X86.r11];
   return { integers, floats: range(X86.xmm0, 15), firstSlot: 8 };
 }

@@ -1,6 +1,17 @@
 /** The System V x86-64 psABI, "Parameter Passing". */
 import { X86 } from "../registers.ts";
-import { alignUp, type Assignment, indirectly, inLeaves, type Leaf, type Passing, range, type Shape, UNKNOWN, WORD } from "./convention.ts";
+import {
+  type Assignment,
+  alignUp,
+  indirectly,
+  inLeaves,
+  type Leaf,
+  type Passing,
+  range,
+  type Shape,
+  UNKNOWN,
+  WORD,
+} from "./convention.ts";
 
 /** The value as one scalar for each register that it takes, or nothing if its class is MEMORY. */
 function classify({ size, leaves, byReference }: Shape): Leaf[] | undefined {
@@ -26,7 +37,8 @@ function result(shape: Shape): Passing | undefined {
   if (isWideVector(shape)) return UNKNOWN;
   const { leaves = [] } = shape;
   const x87 = leaves.length > 0 && leaves.every((leaf) => leaf.kind === "x87") && !shape.byReference;
-  if (x87 && (shape.size === 16 || shape.complex)) return inLeaves(leaves.slice(0, shape.size / 16), [], range(X86.st0, 2));
+  if (x87 && (shape.size === 16 || shape.complex))
+    return inLeaves(leaves.slice(0, shape.size / 16), [], range(X86.st0, 2));
   const classes = classify(shape);
   return classes && inLeaves(classes, [X86.ax, X86.dx], range(X86.xmm0, 2));
 }

@@ -36,7 +36,9 @@ function locate(machine: Machine, passing: Passing, space: Space, when = (word: 
   const slot = (offset: number): Expr => binary("add", register(registersOf(machine).stackPointer), offset);
   const frame = space === "kernel" ? space : "mapped";
   if (passing.kind === "stack") {
-    return passing.indirect ? inMemory(when(load(slot(passing.offset), 8, frame)), space) : inMemory(slot(passing.offset), frame);
+    return passing.indirect
+      ? inMemory(when(load(slot(passing.offset), 8, frame)), space)
+      : inMemory(slot(passing.offset), frame);
   }
   const parts = passing.pieces.flatMap((piece) => registerParts(piece.register, piece.offset * 8, piece.size));
   const location: Location = { kind: "parts", parts };
@@ -52,5 +54,7 @@ export function parameterLocations(machine: Machine, signature: Signature, space
 /** At its return instruction. */
 export function resultLocations(machine: Machine, signature: Signature, space: Space): Location[] {
   const { results } = assign(machine, signature);
-  return signature.results.map((_, index) => locate(machine, results[index] ?? UNKNOWN, space, (value) => ({ op: "entry", value })));
+  return signature.results.map((_, index) =>
+    locate(machine, results[index] ?? UNKNOWN, space, (value) => ({ op: "entry", value })),
+  );
 }

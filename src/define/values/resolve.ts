@@ -103,7 +103,10 @@ export function operandOf(scope: ValueScope, node: ValueNode, last: Space = scop
       return raw(inMemory(address, last));
     }
     case "immediate":
-      return { type: { kind: "int", size: 8, signed: node.value < 0n, name: "s64" }, location: inWord(constant(node.value)) };
+      return {
+        type: { kind: "int", size: 8, signed: node.value < 0n, name: "s64" },
+        location: inWord(constant(node.value)),
+      };
     case "immediateText": {
       const bytes = Buffer.from(`${node.value}\0`);
       return { type: characters(bytes.length), location: inBytes(bytes) };

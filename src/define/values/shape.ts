@@ -89,5 +89,7 @@ function rustEnumScalars(type: SourceStruct, offset: number, depth: number): Lea
     const end = Math.max(...first.map((leaf) => leaf.offset + leaf.size));
     return filled.length <= 1 || end - offset === type.size ? first : undefined;
   }
-  return first.length > 1 ? undefined : [{ offset: offset + tag.offset, size: tag.type.size, kind: "integer" }, ...first];
+  return first.length > 1
+    ? undefined
+    : [{ offset: offset + tag.offset, size: tag.type.size, kind: "integer" }, ...first];
 }

@@ -45,7 +45,8 @@ function refuseFloat(): never {
 
 export function convert(value: Entry, type: BaseType): Entry {
   const from = value.type;
-  if (from.kind === "float" || type.kind === "float") return from.kind === type.kind && from.size === type.size ? value : refuseFloat();
+  if (from.kind === "float" || type.kind === "float")
+    return from.kind === type.kind && from.size === type.size ? value : refuseFloat();
   return entry(type, value.low, value.high ?? (from.kind === "signed" ? binary("sar", value.low, 63) : ZERO));
 }
 
@@ -63,7 +64,11 @@ export function unary(operator: "abs" | "neg" | "not", value: Entry): Entry {
 }
 
 export function choose(test: Expr, yes: Entry, no: Entry): Entry {
-  return { type: yes.type, low: select(test, yes.low, no.low), high: yes.high && select(test, yes.high, no.high ?? ZERO) };
+  return {
+    type: yes.type,
+    low: select(test, yes.low, no.low),
+    high: yes.high && select(test, yes.high, no.high ?? ZERO),
+  };
 }
 
 /** For unsigned operands, then for signed ones. */
@@ -122,7 +127,8 @@ function operateWide(name: BinaryOperator, left: Entry, right: Entry): Entry {
   const { type, low: a, high: aHigh = ZERO } = left;
   const { low: b, high: bHigh = ZERO } = right;
   const operator = OPERATORS[name][0];
-  if (name === "and" || name === "or" || name === "xor") return entry(type, binary(operator, a, b), binary(operator, aHigh, bHigh));
+  if (name === "and" || name === "or" || name === "xor")
+    return entry(type, binary(operator, a, b), binary(operator, aHigh, bHigh));
   if (name === "plus" || name === "minus") {
     const low = binary(operator, a, b);
     const carry = name === "plus" ? binary("ltu", low, a) : binary("ltu", a, b);
@@ -136,11 +142,20 @@ function operateWide(name: BinaryOperator, left: Entry, right: Entry): Entry {
   if (count === 0 && (name === "shl" || name === "shr" || name === "shra")) return left;
   if (name === "shl" && count > 0 && count < 128) {
     if (count >= 64) return entry(type, ZERO, binary("shl", a, count - 64));
-    return entry(type, binary("shl", a, count), binary("or", binary("shl", aHigh, count), binary("shr", a, 64 - count)));
+    return entry(
+      type,
+      binary("shl", a, count),
+      binary("or", binary("shl", aHigh, count), binary("shr", a, 64 - count)),
+    );
   }
   if ((name === "shr" || name === "shra") && count > 0 && count < 128) {
-    if (count >= 64) return entry(type, binary(operator, aHigh, count - 64), name === "shr" ? ZERO : binary("sar", aHigh, 63));
-    return entry(type, binary("or", binary("shr", a, count), binary("shl", aHigh, 64 - count)), binary(operator, aHigh, count));
+    if (count >= 64)
+      return entry(type, binary(operator, aHigh, count - 64), name === "shr" ? ZERO : binary("sar", aHigh, 63));
+    return entry(
+      type,
+      binary("or", binary("shr", a, count), binary("shl", aHigh, 64 - count)),
+      binary(operator, aHigh, count),
+    );
   }
   throw new Unknowable(`its formula needs the operation ${name} on 128 bits`);
 }

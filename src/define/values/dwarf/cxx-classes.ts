@@ -29,7 +29,8 @@ export function copiesByCode(type: Die, members: readonly SourceMember[]): boole
   const copiers = methods.filter((method) => isCopyOrMove(method, type));
   const isWritten = (method: Die): boolean =>
     !method.flag(At.artificial) && !method.flag(At.deleted) && method.number(At.defaulted) !== DW_DEFAULTED_in_class;
-  if (copiers.some(isWritten) || methods.some((method) => method.name?.startsWith("~") && isWritten(method))) return true;
+  if (copiers.some(isWritten) || methods.some((method) => method.name?.startsWith("~") && isWritten(method)))
+    return true;
   if (copiers.length > 0 && copiers.every((method) => method.flag(At.deleted))) return true;
   if (members.some((member) => member.name.startsWith("_vptr") || member.virtual !== undefined)) return true;
   if (depth > NESTING_LIMIT) return false;

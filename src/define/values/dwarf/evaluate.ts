@@ -6,10 +6,32 @@ import { At } from "../../../binary/dwarf/constants.ts";
 import type { Die, Operation } from "../../../binary/dwarf/types.ts";
 import type { Address } from "../../../model/address.ts";
 import { binary, constant, type Expr, walk } from "../../../model/expression.ts";
-import { absent, advance, bitsOf, inBytes, type Location, OPTIMISED_OUT, type Part, partsOf, whyAbsent } from "../operand.ts";
 import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
+import {
+  absent,
+  advance,
+  bitsOf,
+  inBytes,
+  type Location,
+  OPTIMISED_OUT,
+  type Part,
+  partsOf,
+  whyAbsent,
+} from "../operand.ts";
+import {
+  type BaseType,
+  baseType,
+  choose,
+  convert,
+  type Entry,
+  entry,
+  generic,
+  isBinaryOperator,
+  operate,
+  Unknowable,
+  unary,
+} from "./arithmetic.ts";
 import { underlying } from "./type-names.ts";
-import { type BaseType, baseType, choose, convert, type Entry, entry, generic, operate, isBinaryOperator, Unknowable, unary } from "./arithmetic.ts";
 
 /** The state of one call at one instruction. Any method may throw `Unknowable`. */
 export interface Frame {
@@ -143,7 +165,12 @@ class Evaluation {
       case "dup":
       case "over":
       case "pick":
-        return pop(stack.slice(0, Math.max(0, stack.length - (operation.op === "pick" ? operation.index : Number(operation.op === "over")))));
+        return pop(
+          stack.slice(
+            0,
+            Math.max(0, stack.length - (operation.op === "pick" ? operation.index : Number(operation.op === "over"))),
+          ),
+        );
       case "plus_uconst": {
         const value = pop(stack);
         return operate("plus", value, entry(value.type, constant(operation.value)));
@@ -189,7 +216,8 @@ function pop(stack: Entry[]): Entry {
 }
 
 function merge(test: Expr, yes: Outcome, no: Outcome): Outcome {
-  if (yes.kind === "location" || no.kind !== yes.kind) throw new Unknowable("the kind of its location depends on the hit");
+  if (yes.kind === "location" || no.kind !== yes.kind)
+    throw new Unknowable("the kind of its location depends on the hit");
   return { kind: yes.kind, entry: choose(test, yes.entry, no.entry) };
 }
 
@@ -213,7 +241,10 @@ function piece(operations: readonly Operation[], start: number, end: number, siz
     if (outcome.kind === "location") return outcome.at(size);
     const { low, high } = checked(outcome.entry);
     if (outcome.kind === "address") return frame.memory(low, size);
-    return { kind: "parts", parts: (high ? [low, high] : [low]).map((word, index) => ({ at: index * 64, width: 64, word })) };
+    return {
+      kind: "parts",
+      parts: (high ? [low, high] : [low]).map((word, index) => ({ at: index * 64, width: 64, word })),
+    };
   } catch (error) {
     if (error instanceof Unknowable) return absent(error.message);
     throw error;

@@ -51,7 +51,14 @@ export function typeName(die: Die | undefined, depth = 0): string {
   if (depth > NESTING_LIMIT) return "...";
   const inner = typeName(die.type, depth + 1);
   if (tag in POINTER_SIGNS) return `${inner}${inner.endsWith("*") ? "" : " "}${POINTER_SIGNS[tag]}`;
-  if (tag in QUALIFIERS) return (inner.endsWith("*") ? `${inner} ${QUALIFIERS[tag]}` : `${QUALIFIERS[tag]} ${inner}`).trim();
-  if (tag === Tag.array_type) return inner + dimensions(die).map((one) => `[${countOf(one) ?? ""}]`).join("");
+  if (tag in QUALIFIERS)
+    return (inner.endsWith("*") ? `${inner} ${QUALIFIERS[tag]}` : `${QUALIFIERS[tag]} ${inner}`).trim();
+  if (tag === Tag.array_type)
+    return (
+      inner +
+      dimensions(die)
+        .map((one) => `[${countOf(one) ?? ""}]`)
+        .join("")
+    );
   return tag === Tag.subroutine_type ? `${inner} ()` : inner;
 }

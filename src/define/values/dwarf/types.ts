@@ -38,7 +38,9 @@ function opaque(name: string, size: number, reason: string): SourceType & { kind
 
 /** `signed char` and `unsigned char` are what the fixed-width integers are made of, so only `char` is text. */
 function isCharacter(die: Die | undefined): boolean {
-  return die?.tag === Tag.base_type && (die.name === "char" || die.name === "char8_t") && die.number(At.byte_size) === 1;
+  return (
+    die?.tag === Tag.base_type && (die.name === "char" || die.name === "char8_t") && die.number(At.byte_size) === 1
+  );
 }
 
 function convert(die: Die, name: string, depth: number): SourceType {
@@ -63,9 +65,17 @@ function convert(die: Die, name: string, depth: number): SourceType {
       return defined ? struct(defined, name) : opaque(name, 0, `the debug information does not define ${name}`);
     }
     case Tag.ptr_to_member_type:
-      return { kind: "int", name, size: underlying(die.type)?.tag === Tag.subroutine_type ? 16 : 8, signed: true, style: "hex" };
+      return {
+        kind: "int",
+        name,
+        size: underlying(die.type)?.tag === Tag.subroutine_type ? 16 : 8,
+        signed: true,
+        style: "hex",
+      };
     case Tag.subroutine_type:
-      return language === "go" ? { kind: "pointer", name, size: 8, target: () => VOID } : opaque(name, 0, "it is a function");
+      return language === "go"
+        ? { kind: "pointer", name, size: 8, target: () => VOID }
+        : opaque(name, 0, "it is a function");
     default:
       if (die.name === "decltype(nullptr)") return { kind: "pointer", name, size: 8, target: () => VOID };
       return opaque(name, size, `its type, ${name}, is of a kind that sonde cannot show`);
@@ -84,7 +94,7 @@ function definition(die: Die): Die | undefined {
 }
 
 function float(die: Die, name: string, size: number): SourceType {
-  const x87 = size === 16 && /long double|_Float64x|__float80/.test(die.name ?? "") && isX86(die);
+  const x87 = size === 16 && /long double|_Float64x|__float80/.test(die.name ?? "");
   if (size === 4 || size === 8 || x87) return { kind: "float", name, size };
   return { ...opaque(name, size, `it is a float of ${size * 8} bits, which sonde cannot show`), float: true };
 }
@@ -100,8 +110,11 @@ function base(die: Die, name: string, size: number): SourceType {
     return { kind: "struct", name, size, members: () => parts, complex: true };
   }
   const signed = encoding === Encoding.signed || encoding === Encoding.signed_char;
-  const unsigned = [Encoding.unsigned, Encoding.unsigned_char, Encoding.UTF, Encoding.address].some((one) => one === encoding);
-  if (size > 16 || !(signed || unsigned)) return opaque(name, size, `its type, ${name}, is of a kind that sonde cannot show`);
+  const unsigned = [Encoding.unsigned, Encoding.unsigned_char, Encoding.UTF, Encoding.address].some(
+    (one) => one === encoding,
+  );
+  if (size > 16 || !(signed || unsigned))
+    return opaque(name, size, `its type, ${name}, is of a kind that sonde cannot show`);
   return { kind: "int", name, size, signed, ...((isCharacter(die) || encoding === Encoding.UTF) && { style: "char" }) };
 }
 
@@ -114,19 +127,30 @@ function enumeration(die: Die, name: string, depth: number): SourceType {
   });
   const signed = of?.kind === "int" ? of.signed : values.some(({ value }) => value < 0n);
   const names: Record<string, string> = {};
-  for (const one of values) names[`${(signed ? BigInt.asIntN : BigInt.asUintN)(Math.min(size, 16) * 8, one.value)}`] ??= one.name;
+  for (const one of values)
+    names[`${(signed ? BigInt.asIntN : BigInt.asUintN)(Math.min(size, 16) * 8, one.value)}`] ??= one.name;
   return { kind: "enum", name, size, signed, names };
 }
 
 function array(die: Die, name: string, depth: number): SourceType {
   const counts = dimensions(die).map(countOf);
   const vector = die.flag(At.GNU_vector) ? ({ vector: true } as const) : {};
-  const whole = (counts.length > 0 ? counts : [undefined]).reduceRight<SourceType>((element, count) => {
-    if (element.kind === "array" && element.count === undefined) {
-      return opaque(name, 0, "the length of its rows is known only to the running program");
-    }
-    return { kind: "array", name: `${element.name}[${count ?? ""}]`, size: element.size * (count ?? 0), element, count, ...vector };
-  }, sourceType(die.type, depth + 1));
+  const whole = (counts.length > 0 ? counts : [undefined]).reduceRight<SourceType>(
+    (element, count) => {
+      if (element.kind === "array" && element.count === undefined) {
+        return opaque(name, 0, "the length of its rows is known only to the running program");
+      }
+      return {
+        kind: "array",
+        name: `${element.name}[${count ?? ""}]`,
+        size: element.size * (count ?? 0),
+        element,
+        count,
+        ...vector,
+      };
+    },
+    sourceType(die.type, depth + 1),
+  );
   return { ...whole, name };
 }
 
@@ -149,12 +173,15 @@ function member(die: Die): SourceMember {
   // Before DWARF 4, bits count from the top of the storage unit.
   const fromTop = die.bigint(At.bit_offset);
   const unit = (die.number(At.byte_size) ?? type.size) * 8;
-  const bit = die.number(At.data_bit_offset) ?? offset * 8 + (fromTop === undefined ? 0 : unit - Number(BigInt.asIntN(64, fromTop)) - width);
+  const bit =
+    die.number(At.data_bit_offset) ??
+    offset * 8 + (fromTop === undefined ? 0 : unit - Number(BigInt.asIntN(64, fromTop)) - width);
   return { ...named, offset: Math.floor(bit / 8), bits: { shift: bit % 8, width } };
 }
 
 function storedMembers(die: Die): Die[] {
-  const stored = (child: Die): boolean => child.tag === Tag.member && !child.flag(At.declaration) && !child.flag(At.external);
+  const stored = (child: Die): boolean =>
+    child.tag === Tag.member && !child.flag(At.declaration) && !child.flag(At.external);
   return die.children.filter((child) => child.tag === Tag.inheritance || stored(child));
 }
 
@@ -182,7 +209,8 @@ function struct(die: Die, name: string): SourceType {
     language,
     alignment: die.number(At.alignment),
     qualifiedName: once(() => die.qualifiedName ?? name),
-    templateArguments: () => die.children.filter((one) => one.tag === Tag.template_type_parameter).map((one) => sourceType(one.type)),
+    templateArguments: () =>
+      die.children.filter((one) => one.tag === Tag.template_type_parameter).map((one) => sourceType(one.type)),
     ...(die.tag === Tag.union_type && { union: true }),
     ...(language === "rust" && { variants: once(() => variants(die)) }),
     ...(language === "c++" && { passedByReference: () => copiesByCode(die, members()) }),

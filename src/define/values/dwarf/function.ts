@@ -1,0 +1,228 @@
+/** A function's variables and results at a site, where DWARF alone would give a place that is not yet filled. */
+
+import { alignUp } from "../../../arch/conventions/convention.ts";
+import { At, Tag } from "../../../binary/dwarf/constants.ts";
+import type { Die } from "../../../binary/dwarf/types.ts";
+import type { Address } from "../../../model/address.ts";
+import { binary } from "../../../model/expression.ts";
+import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
+import { parameterLocations, resultLocations, type Signature } from "../convention.ts";
+import {
+  absent,
+  bitsOf,
+  inMemory,
+  inWord,
+  type Location,
+  OPTIMISED_OUT,
+  type Operand,
+  partsOf,
+  UnknownValue,
+  wordOf,
+} from "../operand.ts";
+import { RAW_WORD, type SourceMember, type SourceType } from "../source-type.ts";
+import { Unknowable } from "./arithmetic.ts";
+import { evaluateValue } from "./evaluate.ts";
+import { entryAt, isSingle } from "./location-lists.ts";
+import { NO_FRAME, type SiteFrame } from "./site-frame.ts";
+import { dimensions, underlying } from "./type-names.ts";
+import { languageOf, sourceType } from "./types.ts";
+import { localsAt, parametersOf, resultsOf } from "./visible.ts";
+
+const DW_CC_normal = 1;
+const CLONE = /\.(isra|constprop|part|specialized|argprom)\b/;
+
+/** The largest parameter that is copied, word by word, from the entry to a site in the prologue. */
+const COPIED_BYTES = 64;
+
+export function guarded(locate: () => Location): Location {
+  try {
+    return locate();
+  } catch (error) {
+    if (error instanceof Unknowable) return absent(error.message);
+    throw error;
+  }
+}
+
+export class FunctionAtSite {
+  readonly parameters: readonly Die[];
+
+  /** @param die a subprogram or an inlined subroutine */
+  constructor(
+    readonly die: Die,
+    private readonly frame: SiteFrame,
+  ) {
+    this.parameters = parametersOf(die);
+  }
+
+  private get isInlined(): boolean {
+    return this.die.tag !== Tag.subprogram;
+  }
+
+  /** With `-g1` or line tables only, a function has a name and nothing else. */
+  get isDescribed(): boolean {
+    const { die } = this;
+    if (this.parameters.length > 0 || die.type || die.flag(At.prototyped) || languageOf(die) === "go") return true;
+    return die.origin.unit.root.children.some(({ tag }) => tag === Tag.base_type);
+  }
+
+  /** Whether it may have been passed more than its parameters. */
+  get takesMore(): boolean {
+    const isVariadic = this.die.origin.children.some(({ tag }) => tag === Tag.unspecified_parameters);
+    return !this.isInlined && (isVariadic || !this.isDescribed);
+  }
+
+  /** Whether the compiler changed what its callers pass or get. */
+  private get isAltered(): boolean {
+    if ((this.die.number(At.calling_convention) ?? DW_CC_normal) !== DW_CC_normal) return true;
+    const symbols = this.die.entry === undefined ? [] : this.frame.site.binary.symbols.at(this.die.entry);
+    return symbols.some(({ name }) => CLONE.test(name));
+  }
+
+  signature(): Signature {
+    const language = languageOf(this.die);
+    const returned = language === "go" ? resultsOf(this.die).map((die) => die.type) : [this.die.type];
+    const results = returned.filter(underlying).map((type) => sourceType(type));
+    // Without a prototype, C passes a float as a double.
+    const promotes = language === "c" && !this.die.flag(At.prototyped);
+    const parameters = this.parameters.map((die): SourceType => {
+      const type = this.declared(die);
+      return promotes && type.kind === "float" && type.size === 4
+        ? { kind: "opaque", name: "", size: 0, reason: "" }
+        : type;
+    });
+    return { parameters, results, language };
+  }
+
+  /** Go calls a variable that moved to the heap `&x`, and gives the type of its pointer. */
+  private declared(die: Die): SourceType {
+    const type = sourceType(die.type);
+    return die.name?.startsWith("&") && type.kind === "pointer" ? type.target() : type;
+  }
+
+  /** Where the body starts: before that, a place in the frame may not have been written. */
+  private bodyStart(subprogram: Die): Address | undefined {
+    const { entry } = subprogram;
+    const range = subprogram.ranges.find(({ start, end }) => entry !== undefined && start <= entry && entry < end);
+    const rows = range ? subprogram.unit.lines.rowsIn(range) : [];
+    return (rows.find((row) => row.prologueEnd) ?? rows.find((row, index) => index > 0 && row.statement))?.address;
+  }
+
+  private get inPrologue(): boolean {
+    const { subprogram, site, atEntry } = this.frame;
+    if (atEntry || subprogram?.entry === undefined) return atEntry;
+    return site.address > subprogram.entry && site.address < (this.bodyStart(subprogram) ?? 0);
+  }
+
+  /** A location that does not say from when it holds, and that depends on the frame or a register. */
+  private isPremature(die: Die): boolean {
+    const list = die.locations(At.location);
+    const held =
+      isSingle(list) && list![0]!.operations.some(({ op }) => op === "fbreg" || op === "breg" || op === "reg");
+    return held && this.inPrologue;
+  }
+
+  /** Where a parameter is at the first instruction. */
+  private onEntry(die: Die, frame: SiteFrame): Location {
+    const described = frame.variable(die);
+    const list = die.locations(At.location);
+    const inFrame = list && entryAt(list, frame.site.address, 0)?.operations.some(({ op }) => op === "fbreg");
+    const language = languageOf(this.die);
+    // Go's locations leave out padding and unused parts, and its convention has no exceptions.
+    if (language !== "go" && !isSingle(list) && !inFrame) return described;
+    if (this.isAltered || language === "rust") {
+      const isGcc = die.unit.producer.startsWith("GNU");
+      return inFrame && (isSingle(list) || !isGcc) && !isAboveFrame(described) ? absent(NO_FRAME) : described;
+    }
+    // A whole function's single location is a register only if it came in there, or was asked to be there.
+    if (
+      language !== "go" &&
+      described.kind === "parts" &&
+      !inFrame &&
+      !/ -O0| -Og|^GNU(?!.* -O)/.test(die.unit.producer)
+    )
+      return described;
+    return parameterLocations(frame.site.binary.machine, this.signature(), frame.space)[this.parameters.indexOf(die)]!;
+  }
+
+  /** A parameter as it was passed. At a return it is `atEntry`; anywhere else its words are carried over. */
+  passed(die: Die): Operand {
+    if (this.isInlined) return this.variable(die);
+    const { frame } = this;
+    const type = this.declared(die);
+    const location = guarded(() => {
+      const found = this.onEntry(die, frame.entryFrame());
+      if (frame.atEntry || found.kind === "absent") return found;
+      if (found.kind === "memory" && type.size > COPIED_BYTES)
+        return inMemory(frame.fromEntry(found.address), found.space);
+      const words = partsOf(found, type.size * 8).filter((part) => "word" in part);
+      return { kind: "parts", parts: words.map((part) => ({ ...part, word: frame.fromEntry(part.word) })) };
+    });
+    return { type, location, ...(frame.site.kind === "return" && { atEntry: true }) };
+  }
+
+  variable(die: Die): Operand {
+    const { frame } = this;
+    const isParameter = !this.isInlined && this.parameters.includes(die);
+    if (isParameter && (frame.atEntry || this.isPremature(die))) return this.passed(die);
+    const type = this.declared(die);
+    if (this.isPremature(die)) return { type, location: absent(NO_FRAME) };
+    const location = guarded(() => frame.variable(die));
+    if (type !== sourceType(die.type)) {
+      const pointer = bitsOf(location, 0, 64);
+      return { type, location: pointer ? inMemory(pointer, frame.space) : absent(OPTIMISED_OUT) };
+    }
+    return { type, location, length: type.kind === "array" && type.count === undefined ? this.length(die) : undefined };
+  }
+
+  /** Of a variable-length array. */
+  private length(die: Die): Operand["length"] {
+    const array = underlying(die.type);
+    const [dimension] = array ? dimensions(array) : [];
+    for (const attribute of dimension ? [At.count, At.upper_bound] : []) {
+      const holder = dimension!.reference(attribute);
+      const operations = dimension!.locations(attribute)?.[0]?.operations;
+      const location = guarded(() => {
+        if (holder)
+          return this.frame.variable(
+            localsAt(this.die, this.frame.site.address).find((one) => one.origin === holder) ?? holder,
+          );
+        return operations ? inWord(evaluateValue(operations, this.frame).low) : absent(OPTIMISED_OUT);
+      });
+      const word = wordOf({ type: holder ? sourceType(holder.type) : RAW_WORD, location });
+      if (word) return attribute === At.count ? word : binary("add", word, 1);
+    }
+    return undefined;
+  }
+
+  /** Go's several results are the members of one struct. */
+  result(): Operand {
+    const { site, space } = this.frame;
+    const signature = this.signature();
+    const [type, ...more] = signature.results;
+    if (!type) throw new UnknownValue(`${site.function ?? this.die.name} returns nothing, so it has no $retval`);
+    const locations = resultLocations(site.binary.machine, signature, space);
+    if (more.length === 0) return { type, location: locations[0]! };
+    let size = 0;
+    const members = resultsOf(this.die).map((die, index): SourceMember => {
+      const offset = size;
+      size += alignUp(signature.results[index]!.size, 8);
+      return {
+        name: /^[~_]/.test(die.name ?? "_") ? `${index}` : die.name!.replace("&", ""),
+        offset,
+        type: signature.results[index]!,
+      };
+    });
+    const parts = members.flatMap((member, index) =>
+      partsOf(locations[index]!, Math.min(member.type.size, VALUE_SIZE_LIMIT) * 8, member.offset * 8),
+    );
+    const name = `(${signature.results.map((one) => one.name).join(", ")})`;
+    return { type: { kind: "struct", name, size, members: () => members }, location: { kind: "parts", parts } };
+  }
+}
+
+/** At the first instruction, only what the caller put on the stack is above the stack pointer. */
+function isAboveFrame(location: Location): boolean {
+  if (location.kind !== "memory" || location.address.op !== "binary") return false;
+  const { operator, left, right } = location.address;
+  return operator === "add" && left.op === "register" && right.op === "const" && right.value > 0n;
+}

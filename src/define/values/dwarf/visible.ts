@@ -1,0 +1,68 @@
+/** The parameters and local variables that are in scope at an instruction. */
+import { At, Tag } from "../../../binary/dwarf/constants.ts";
+import type { Die } from "../../../binary/dwarf/types.ts";
+import type { Address } from "../../../model/address.ts";
+
+function isParameter(die: Die): boolean {
+  return die.tag === Tag.formal_parameter;
+}
+
+/** A block without code of its own holds wherever its parent does. */
+function declaredIn(scope: Die, abstract = false): Die[] {
+  return scope.children.flatMap((child) => {
+    if (isParameter(child) || child.tag === Tag.variable || child.tag === Tag.constant) return [child];
+    const codeless = child.tag === Tag.lexical_block && !abstract && !child.has(At.low_pc) && !child.has(At.ranges);
+    return child.tag === Tag.GNU_formal_parameter_pack || (codeless && scope.ranges.length > 0)
+      ? declaredIn(child)
+      : [];
+  });
+}
+
+/** In the order of the source, with those that this copy of the code dropped. */
+function variablesOf(scope: Die): Die[] {
+  const own = declaredIn(scope);
+  if (scope.origin === scope) return own;
+  const copies = new Map(own.map((die) => [die.origin, die]));
+  const all = declaredIn(scope.origin, true).map((die) => copies.get(die.origin) ?? die);
+  const extra = own.filter((die) => !all.includes(die));
+  // gcc does not tie the parameters of a pack to their origins.
+  const replaced = (die: Die): boolean =>
+    die.parent?.tag === Tag.GNU_formal_parameter_pack && !own.includes(die) && extra.some(isParameter);
+  return [...all.filter((die) => !replaced(die)), ...extra];
+}
+
+/** Go lists a function's results among its parameters. */
+export function isResult(die: Die): boolean {
+  return (
+    isParameter(die) &&
+    die.unit.language === "go" &&
+    (die.flag(At.variable_parameter) || die.number(At.variable_parameter) === 1)
+  );
+}
+
+export function parametersOf(func: Die): Die[] {
+  return variablesOf(func).filter((die) => isParameter(die) && !isResult(die));
+}
+
+export function resultsOf(func: Die): Die[] {
+  return variablesOf(func).filter(isResult);
+}
+
+/** Outermost first, so that a later one hides an earlier one of its name. */
+export function localsAt(func: Die, address: Address): Die[] {
+  const locals: Die[] = [];
+  const holds = (child: Die): boolean => child.tag === Tag.lexical_block && child.contains(address);
+  for (let scope: Die | undefined = func; scope; scope = scope.children.find(holds)) {
+    locals.push(
+      ...variablesOf(scope).filter((die) => (!isParameter(die) || isResult(die)) && !die.flag(At.declaration)),
+    );
+  }
+  return locals;
+}
+
+/** The function whose machine code holds a scope. */
+export function subprogramOf(scope: Die): Die | undefined {
+  let die: Die | undefined = scope;
+  while (die && die.tag !== Tag.subprogram) die = die.parent;
+  return die;
+}

@@ -1,0 +1,102 @@
+/** Finds a variable outside any function: by debug information, or else by its symbol. */
+import type { Binary } from "../../binary/binary.ts";
+import { At, Tag } from "../../binary/dwarf/constants.ts";
+import type { Die } from "../../binary/dwarf/types.ts";
+import { constant } from "../../model/expression.ts";
+import { guarded } from "./dwarf/function.ts";
+import type { SiteFrame } from "./dwarf/site-frame.ts";
+import { sourceType } from "./dwarf/types.ts";
+import { absent, inMemory, type Location, type Operand } from "./operand.ts";
+import { RAW_WORD } from "./source-type.ts";
+
+function sharedScopes(a: string, b: string): number {
+  const [first, second] = [a.split("::"), b.split("::")];
+  const differs = first.slice(0, -1).findIndex((part, index) => part !== second[index]);
+  return differs < 0 ? first.length - 1 : -1;
+}
+
+/** The candidates that the function's own source would most likely mean. */
+function described(object: Binary, name: string, from: Die | undefined): Die[] {
+  const here = from?.origin;
+  const goPackage =
+    object.go && !name.includes(".")
+      ? /^(?:.*\/)?[^.]*\./.exec(here?.name?.replace(/\[.*/s, "") ?? "")?.[0]
+      : undefined;
+  const wanted = name.replace(/^::/, "");
+  const found = object.dwarf?.globalsNamed((goPackage ?? "") + wanted.replace(/.*::/s, "")) ?? [];
+  const matching = found.filter((die) => {
+    const qualified = (die.qualifiedName ?? "").replaceAll("(anonymous namespace)::", "");
+    return !name.includes("::") || qualified === wanted || (name === wanted && qualified.endsWith(`::${wanted}`));
+  });
+  const closeness = (die: Die): number =>
+    Number(die.origin.unit === here?.unit || die.unit === from?.unit) * 2 +
+    Number(die.flag(At.external)) +
+    4 * sharedScopes(die.qualifiedName ?? "", here?.qualifiedName ?? "");
+  const best = Math.max(...matching.map(closeness));
+  return matching.filter((die) => closeness(die) === best);
+}
+
+function placeKey(die: Die): string {
+  const first = die.locations(At.location)?.[0]?.operations[0];
+  return `${first?.op === "addr" ? first.address : first?.op === "const" ? first.value : die.bigint(At.const_value)}`;
+}
+
+function ambiguous(name: string): Location {
+  return absent(`several variables are called ${name}, and none is in this function's file`);
+}
+
+/** Another object may supply a library's exported variable. */
+function bound(frame: SiteFrame, symbol: string): Location | undefined {
+  const { binary, kernel } = frame.site;
+  const exported = !kernel && !binary.dynamic.executable && binary.symbols.named(symbol).some((one) => one.exported);
+  const address = exported ? frame.object.bound(symbol) : undefined;
+  return address && inMemory(address, "user");
+}
+
+function bySymbol(frame: SiteFrame, name: string): Operand | undefined {
+  const symbols = frame.site.binary.symbols
+    .named(name)
+    .filter((one) => one.kind !== "function" && one.kind !== "ifunc");
+  const symbol = symbols.find((one) => one.binding !== "local" && !one.hidden) ?? symbols[0];
+  if (!symbol) return undefined;
+  const size = [1, 2, 4].includes(symbol.size) ? symbol.size : 8;
+  const location = guarded(() => {
+    if (symbol.binding === "local" && symbols.some((one) => one.address !== symbol.address)) return ambiguous(name);
+    const address = symbol.kind === "tls" ? frame.threadLocal(constant(symbol.address)) : frame.address(symbol.address);
+    return bound(frame, name) ?? frame.memory(address, size);
+  });
+  return { type: { ...RAW_WORD, size }, location, untyped: true };
+}
+
+/** Its type is in the library that defines it, and its address in the site's own object. */
+function imported(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
+  for (const other of frame.site.others?.() ?? []) {
+    const [die] = other === frame.site.binary ? [] : described(other, name, from);
+    if (!die) continue;
+    const symbol = die.linkageName ?? name;
+    const address = frame.object.bound(symbol);
+    const unknown = absent(`it is in ${other.name}, and ${frame.site.binary.name} does not refer to it`);
+    const location = bySymbol(frame, symbol)?.location ?? (address ? inMemory(address, "user") : unknown);
+    return { type: sourceType(die.type), location };
+  }
+  return undefined;
+}
+
+export function findGlobal(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
+  const { binary } = frame.site;
+  const [die, ...others] = described(binary, name, from);
+  if (die) {
+    const type = sourceType(die.type);
+    if (others.some((other) => placeKey(other) !== placeKey(die))) return { type, location: ambiguous(name) };
+    const supplied = die.flag(At.external) ? bound(frame, die.linkageName ?? name) : undefined;
+    return { type, location: supplied ?? guarded(() => frame.variable(die)) };
+  }
+  const own = bySymbol(frame, name);
+  const declared = (from?.origin.unit.root.children ?? []).find((one) => one.tag === Tag.variable && one.name === name);
+  const address = own || frame.site.kernel ? undefined : frame.object.bound(declared?.linkageName ?? name);
+  const location = own?.location ?? (address && inMemory(address, "user"));
+  if (declared && location) return { type: sourceType(declared.type), location };
+  const isCopy = binary.dynamic.relocations().some((one) => one.kind === "copy" && one.symbol === name);
+  if (own && !isCopy) return own;
+  return imported(frame, name, from) ?? own ?? (location && { type: RAW_WORD, location, untyped: true });
+}
