@@ -155,5 +155,5 @@ export type Operation =
   | { readonly op: "implicit_pointer"; readonly die: Die; readonly offset: number }
   | { readonly op: "entry_value"; readonly operations: readonly Operation[] }
   | { readonly op: "call" | "parameter_ref" | "variable_value"; readonly die: Die }
-  /** Nothing follows it, since its length is not known. */
+  /** It stands for its whole expression, of which the rest cannot be read. */
   | { readonly op: "unknown"; readonly code: number };

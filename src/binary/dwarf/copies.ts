@@ -1,0 +1,104 @@
+/** From a function's declarations and abstract entries to its code: the entries that refer to them. */
+import { findAll, findWords } from "../search.ts";
+import { lastAtMost } from "../sorted.ts";
+import { At, Form, Tag } from "./constants.ts";
+import type { DwarfFile } from "./file.ts";
+import { isLocalReference, readRaw } from "./forms.ts";
+import { type Guess, guessesAt } from "./names.ts";
+import { walk } from "./tree.ts";
+import type { DwarfUnit } from "./unit.ts";
+
+export const FUNCTION_TAGS: readonly number[] = [Tag.subprogram, Tag.inlined_subroutine];
+const LINKS: readonly number[] = [At.abstract_origin, At.specification];
+
+/** Forms of reference across units, as .debug_abbrev spells them. */
+const WITHIN_FILE = { forms: [Form.ref_addr], spellings: [[Form.ref_addr]] };
+const TO_ALTERNATE = { forms: [Form.GNU_ref_alt, Form.ref_sup4], spellings: [[0xa0, 0x3e], [Form.ref_sup4]] };
+type Crossing = typeof WITHIN_FILE | typeof TO_ALTERNATE;
+
+const crossingUnits = new WeakMap<DwarfFile, Map<Crossing, readonly DwarfUnit[]>>();
+
+/** The units whose abbreviations seem to allow such a link. Only link-time optimisation, Go and dwz make them. */
+function unitsWith(file: DwarfFile, crossing: Crossing): readonly DwarfUnit[] {
+  const known = crossingUnits.get(file) ?? new Map<Crossing, readonly DwarfUnit[]>();
+  crossingUnits.set(file, known);
+  let units = known.get(crossing);
+  if (!units) {
+    const needles = LINKS.flatMap((link) => crossing.spellings.map((form) => Buffer.from([link, ...form])));
+    const places = needles.flatMap((needle) => findAll(file.data("abbrev"), needle));
+    const all = places.length === 0 ? [] : file.units();
+    const starts = Float64Array.from(all, (unit) => unit.abbreviationsAt).sort();
+    const tables = new Set(places.map((at) => starts[lastAtMost(starts, at)]));
+    units = all.filter((unit) => tables.has(unit.abbreviationsAt));
+    known.set(crossing, units);
+  }
+  return units;
+}
+
+function searchUnit(unit: DwarfUnit, values: readonly number[], tags: readonly number[], forms: readonly number[]): Guess[] {
+  const { section, first, end } = unit;
+  const places = findWords(section.bytes.subarray(first, end), values);
+  return places.flatMap((at) => guessesAt(section, first + at, { tags, attributes: LINKS, forms }));
+}
+
+function withinUnit(unit: DwarfUnit, targets: readonly Guess[], tags: readonly number[]): Guess[] {
+  const values = targets.map(({ offset }) => offset - unit.offset);
+  const searchable = unit.abbreviations.all().every((abbreviation) =>
+    LINKS.every((link) => {
+      const index = abbreviation.find(link);
+      const form = index < 0 ? Form.ref4 : abbreviation.specs[index + 1]!;
+      return form === Form.ref4 || !isLocalReference(form);
+    }),
+  );
+  if (searchable) return searchUnit(unit, values, tags, [Form.ref4]);
+  // dwz shortens references to a byte or two, which are everywhere.
+  const wanted = new Set(values);
+  const guesses: Guess[] = [];
+  walk(unit, tags, (abbreviation, offset, attributes) => {
+    for (const link of LINKS) {
+      const index = abbreviation.find(link);
+      if (index < 0 || !isLocalReference(abbreviation.specs[index + 1]!)) continue;
+      const cursor = unit.cursor(attributes);
+      abbreviation.skipTo(cursor, index);
+      if (wanted.has(readRaw(cursor, abbreviation.specs[index + 1]!, unit))) guesses.push({ unit, offset, hasCode: abbreviation.hasCode });
+    }
+  });
+  return guesses;
+}
+
+function groupBy<Key>(guesses: readonly Guess[], keyOf: (guess: Guess) => Key): Map<Key, Guess[]> {
+  const groups = new Map<Key, Guess[]>();
+  for (const guess of guesses) if (!groups.get(keyOf(guess))?.push(guess)) groups.set(keyOf(guess), [guess]);
+  return groups;
+}
+
+function referrersOf(targets: readonly Guess[], tags: readonly number[]): Guess[] {
+  const local = [...groupBy(targets, ({ unit }) => unit)].flatMap(([unit, group]) => withinUnit(unit, group, tags));
+  const crossed = [...groupBy(targets, ({ unit }) => unit.file)].flatMap(([file, group]) => {
+    const values = group.map(({ offset }) => offset);
+    const from = (source: DwarfFile, crossing: Crossing): Guess[] =>
+      unitsWith(source, crossing).flatMap((unit) => searchUnit(unit, values, tags, crossing.forms));
+    return [...from(file, WITHIN_FILE), ...(file.role === "alternate" ? from(file.dwarf.main, TO_ALTERNATE) : [])];
+  });
+  return [...local, ...crossed];
+}
+
+/** A declaration, its definition, and that again for link time and for a constructor's variants. */
+const CHAIN_LIMIT = 8;
+
+/** The guesses themselves, and all entries of some tags that complete or copy them, directly or not. */
+export function withReferrers(named: readonly Guess[], tags: readonly number[]): Guess[] {
+  const seen = new Map<DwarfUnit, Set<number>>();
+  const isNew = ({ unit, offset }: Guess): boolean => {
+    const offsets = seen.get(unit) ?? new Set();
+    seen.set(unit, offsets);
+    return offsets.size < offsets.add(offset).size;
+  };
+  const rounds = [named.filter(isNew)];
+  while (rounds.at(-1)!.length > 0 && rounds.length < CHAIN_LIMIT) {
+    // Nothing is a copy of an inlined copy, though clang and Go may inline a function that has code of its own.
+    const targets = rounds.at(-1)!.filter(({ unit, offset }) => unit.abbreviations.get(unit.cursor(offset).uleb())?.tag !== Tag.inlined_subroutine);
+    rounds.push(referrersOf(targets, tags).filter(isNew));
+  }
+  return rounds.flat();
+}

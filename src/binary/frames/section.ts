@@ -1,0 +1,110 @@
+/** The entries of one .eh_frame or .debug_frame section. */
+import type { Address } from "../../model/address.ts";
+import { Cursor } from "../cursor.ts";
+import { readMeasured } from "../dwarf/forms.ts";
+import type { Elf } from "../elf/types.ts";
+import { PointerEncoding, readEncoded, readLandingPads, readPointer } from "./pointers.ts";
+import { rowsOf } from "./rows.ts";
+import type { FrameEntry, FrameRow } from "./types.ts";
+
+/** A CIE: what several functions share. */
+interface Common {
+  codeFactor: number;
+  dataFactor: number;
+  returnRegister: number;
+  augmented: boolean;
+  signal: boolean;
+  pointerEncoding: number;
+  dataEncoding: number;
+  instructions: Cursor;
+}
+
+const copyOf = ({ bytes, where, position, end }: Cursor): Cursor => new Cursor(bytes, where, position, end);
+
+export class FrameSection {
+  private readonly commons = new Map<number, Common>();
+  private readonly made = new Map<number, FrameEntry | undefined>();
+
+  /** @param origin where .eh_frame is loaded; .debug_frame is not */
+  constructor(
+    private readonly elf: Elf,
+    private readonly bytes: Buffer,
+    private readonly where: string,
+    readonly origin: Address | undefined,
+  ) {}
+
+  private common(offset: number): Common {
+    const known = this.commons.get(offset);
+    if (known) return known;
+    const { body, offsetSize } = readMeasured(new Cursor(this.bytes, this.where, offset));
+    body.skip(this.origin === undefined ? offsetSize : 4);
+    const [version, augmentation] = [body.u8(), body.string()];
+    if (version >= 4) body.skip(2);
+    const common: Common = {
+      codeFactor: body.uleb(),
+      dataFactor: body.sleb(),
+      returnRegister: version === 1 ? body.u8() : body.uleb(),
+      augmented: augmentation.startsWith("z"),
+      signal: augmentation.includes("S"),
+      pointerEncoding: PointerEncoding.absolute,
+      dataEncoding: PointerEncoding.omitted,
+      instructions: body,
+    };
+    const data = body.part(common.augmented ? body.uleb() : 0);
+    for (const letter of common.augmented ? augmentation : "") {
+      if (letter === "R") common.pointerEncoding = data.u8();
+      else if (letter === "L") common.dataEncoding = data.u8();
+      else if (letter === "P") readEncoded(data, data.u8());
+    }
+    this.commons.set(offset, common);
+    return common;
+  }
+
+  /** Nothing for a CIE, or for code that the linker dropped. */
+  entryAt(offset: number): FrameEntry | undefined {
+    if (!this.made.has(offset)) this.made.set(offset, this.read(offset));
+    return this.made.get(offset);
+  }
+
+  private read(offset: number): FrameEntry | undefined {
+    const { body, offsetSize } = readMeasured(new Cursor(this.bytes, this.where, offset));
+    if (body.done) return undefined;
+    const { elf, origin } = this;
+    const at = body.position;
+    const link = origin === undefined ? body.signed(offsetSize) : body.u32();
+    if (link === (origin === undefined ? -1 : 0)) return undefined;
+    const common = this.common(origin === undefined ? link : at - link);
+    const pointer = (cursor: Cursor, encoding = common.pointerEncoding): Address => readPointer(cursor, encoding, origin ?? 0);
+    const start = pointer(body);
+    const end = start + readEncoded(body, common.pointerEncoding);
+    if (end <= start || !elf.isCode(start)) return undefined;
+    const data = body.part(common.augmented ? body.uleb() : 0);
+    const table = common.dataEncoding === PointerEncoding.omitted || data.done ? 0 : pointer(data, common.dataEncoding);
+    let rows: readonly FrameRow[] | undefined;
+    return {
+      start,
+      end,
+      returnRegister: common.returnRegister,
+      signal: common.signal,
+      rows() {
+        rows ??= rowsOf({ ...common, start, end, common: copyOf(common.instructions), own: copyOf(body), readPointer: pointer });
+        return rows;
+      },
+      landingPads() {
+        const bytes = table === 0 ? undefined : elf.bytesAt(table, Infinity);
+        return bytes ? readLandingPads(new Cursor(bytes, `${elf.name} (.gcc_except_table)`), table, start) : [];
+      },
+    };
+  }
+
+  entries(): FrameEntry[] {
+    const found: FrameEntry[] = [];
+    for (const cursor = new Cursor(this.bytes, this.where); cursor.position + 4 <= cursor.end; ) {
+      const offset = cursor.position;
+      if (readMeasured(cursor).body.done && this.origin !== undefined) break;
+      const entry = this.entryAt(offset);
+      if (entry) found.push(entry);
+    }
+    return found;
+  }
+}
