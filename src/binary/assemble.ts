@@ -17,9 +17,9 @@ export interface Companions {
   /** The separate file that holds its DWARF. */
   debug(): Elf | undefined;
   /** The file that dwz moved part of `holder`'s DWARF to. */
-  alternate(holder: Elf): Elf;
-  /** The .dwp and .dwo files that may hold a split unit. */
-  split(name: string, directory: string): Iterable<Elf>;
+  alternate(holder: Elf): Elf | undefined;
+  /** Offers `pick` the .dwp and .dwo files that may hold a split unit, until it finds it. */
+  split<Found>(name: string, directory: string, pick: (elf: Elf) => Found | undefined): Found | undefined;
   advice(): string;
 }
 

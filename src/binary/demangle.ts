@@ -2,6 +2,7 @@
 
 type Demangler = (name: string) => string | undefined;
 let itanium: Demangler | undefined;
+let rust: Demangler | undefined;
 
 /** Demanglers recurse, and a name can double in length with every few bytes. */
 const LENGTH_LIMIT = 4096;
@@ -12,6 +13,34 @@ function loadItanium(): Demangler {
   const text = koffi.disposable("str");
   const call = koffi.load(null).func("__cxa_demangle", text, ["str", "void *", "void *", "void *"]);
   return (name) => call(name, null, null, null) ?? undefined;
+}
+
+interface RustModule {
+  readonly memory: { readonly buffer: ArrayBuffer };
+  __wbindgen_malloc(size: number, align: number): number;
+  __wbindgen_free(address: number, size: number, align: number): void;
+  demangle_any(address: number, size: number): [address: number, size: number];
+}
+
+declare const WebAssembly: {
+  Module: new (bytes: Buffer) => object;
+  Instance: new (module: object, imports: object) => { readonly exports: RustModule };
+};
+
+/** The package's own loader needs a bundler, so its WebAssembly is called directly. */
+function loadRust(): Demangler {
+  const fs: typeof import("node:fs") = require("node:fs");
+  const module = new WebAssembly.Module(fs.readFileSync(require.resolve("gecko-profiler-demangle/index_bg.wasm")));
+  const wasm = new WebAssembly.Instance(module, { "./index_bg.js": { __wbindgen_init_externref_table() {} } }).exports;
+  return (name) => {
+    const size = Buffer.byteLength(name);
+    const input = wasm.__wbindgen_malloc(size, 1);
+    Buffer.from(wasm.memory.buffer, input, size).write(name);
+    const [address, length] = wasm.demangle_any(input, size);
+    const text = Buffer.from(wasm.memory.buffer, address, length).toString();
+    wasm.__wbindgen_free(address, length, 1);
+    return text;
+  };
 }
 
 /** c++filt spells out what the library abbreviates. */
@@ -32,8 +61,8 @@ export function isRustSymbol(name: string): boolean {
 export function demangle(name: string): string {
   if (name.length > LENGTH_LIMIT) return name;
   if (isRustSymbol(name)) {
-    const rust: { demangle_any(name: string): string } = require("gecko-profiler-demangle");
-    return rust.demangle_any(name);
+    rust ??= loadRust();
+    return rust(name) ?? name;
   }
   if (!name.startsWith("_Z")) return name;
   itanium ??= loadItanium();

@@ -11,6 +11,12 @@ import type { Elf, Machine, Note, Section, Segment } from "./types.ts";
 /** May keep what `expand` gives, `size` bytes, for later runs. `key` is a safe file name. */
 export type SectionCache = (key: string, size: number, expand: () => Buffer) => Buffer;
 
+export interface ElfOptions {
+  readonly cache?: SectionCache;
+  /** Where a relocatable file's sections are, by name: a loaded module's. */
+  readonly sectionAddresses?: ReadonlyMap<string, Address>;
+}
+
 const COMPRESSIONS: Readonly<Record<number, Compression>> = { 1: "zlib", 2: "zstd" };
 
 export class ElfFile implements Elf {
@@ -30,9 +36,9 @@ export class ElfFile implements Elf {
   constructor(
     readonly bytes: Buffer,
     readonly name: string,
-    private readonly cache?: SectionCache,
+    private readonly options: ElfOptions = {},
   ) {
-    const headers = readHeaders(bytes, name);
+    const headers = readHeaders(bytes, name, options.sectionAddresses);
     this.machine = headers.machine;
     this.kind = headers.kind;
     this.entry = headers.entry;
@@ -94,10 +100,11 @@ export class ElfFile implements Elf {
     } else return stored;
     if (!format) throw new DamagedError(where, "it is compressed in an unknown way");
     const expand = (): Buffer => decompress(format, stored.subarray(cursor.position), where, size);
-    if (!this.cache || !this.buildId) return expand();
+    const { cache } = this.options;
+    if (!cache || !this.buildId) return expand();
     // Files of one build id can differ, as before and after dwz. The last bytes hold a checksum.
     const ending = stored.toString("hex", stored.length - 8);
-    return this.cache(`${this.buildId.slice(0, 64)}-${section.index}-${section.size}-${ending}`, size, expand);
+    return cache(`${this.buildId.slice(0, 64)}-${section.index}-${section.size}-${ending}`, size, expand);
   }
 
   bytesAt(address: Address, size: number): Buffer | undefined {

@@ -1,4 +1,5 @@
 /** Reads an ELF file's header, and its tables of sections and segments. */
+import type { Address } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import { Cursor, stringAt } from "../cursor.ts";
 import { MACHINES, SectionFlag, SectionIndex, SegmentFlag } from "./constants.ts";
@@ -16,7 +17,7 @@ export function isElf(bytes: Buffer): boolean {
   return bytes.toString("latin1", 0, 4) === "\x7fELF";
 }
 
-export function readHeaders(bytes: Buffer, name: string): Headers {
+export function readHeaders(bytes: Buffer, name: string, addresses?: ReadonlyMap<string, Address>): Headers {
   if (!isElf(bytes)) throw new SondeError(`${name} is not an ELF file`, "name a compiled program or library");
   const cursor = new Cursor(bytes, name, 4);
   const [wordClass, byteOrder] = [cursor.u8(), cursor.u8()];
@@ -36,7 +37,7 @@ export function readHeaders(bytes: Buffer, name: string): Headers {
   const sections = readSections(new Cursor(bytes, name, sectionsAt), cursor.u16(), cursor.u16());
   cursor.position = segmentsAt;
   const segments = Array.from({ length: segmentCount }, () => readSegment(cursor));
-  return { machine, kind, entry, segments, sections: kind === "relocatable" ? laidOut(sections) : sections };
+  return { machine, kind, entry, segments, sections: kind === "relocatable" ? laidOut(sections, addresses) : sections };
 }
 
 function readSegment(cursor: Cursor): Segment {
@@ -92,13 +93,13 @@ function readSections(cursor: Cursor, shortCount: number, shortNames: number): S
 }
 
 /** Code first, so that a file and its debug file agree even if one has lost a note. */
-function laidOut(sections: readonly Section[]): Section[] {
+function laidOut(sections: readonly Section[], addresses?: ReadonlyMap<string, Address>): Section[] {
   const placed = [...sections];
   let address = RELOCATABLE_BASE;
   for (const executable of [true, false]) {
     for (const section of sections) {
       if (!section.allocated || section.executable !== executable) continue;
-      placed[section.index] = { ...section, address };
+      placed[section.index] = { ...section, address: addresses?.get(section.name) ?? address };
       address += (Math.floor(section.size / 4096) + 1) * 4096;
     }
   }

@@ -1,0 +1,48 @@
+/** Opens binaries from paths, each once, with their debug files. */
+import fs from "node:fs";
+import { assembleBinary } from "../binary/assemble.ts";
+import type { Binary } from "../binary/binary.ts";
+import { compressionOf, decompress } from "../binary/compression.ts";
+import { ElfFile, type ElfOptions } from "../binary/elf/file.ts";
+import type { Notify } from "../model/request.ts";
+import { sectionCache } from "./cache.ts";
+import { DebugFiles } from "./debug/lookup.ts";
+import { fileBytes, identityOf, statFile } from "./files.ts";
+
+export interface DebugOptions {
+  readonly debugDirs?: readonly string[] | undefined;
+  readonly notify?: Notify | undefined;
+}
+
+export interface OpenOptions extends Pick<ElfOptions, "sectionAddresses"> {
+  /** As the target names the file, if that is not the path. */
+  readonly name?: string;
+  /** The target's root directory, where its debug files are looked for first. */
+  readonly root?: string;
+}
+
+export class Binaries {
+  private readonly opened = new Map<string, Binary>();
+
+  constructor(readonly options: DebugOptions = {}) {}
+
+  /** Two paths to one file give the same object. A kernel module may be compressed. */
+  open(path: string, { name = path, root = "", sectionAddresses }: OpenOptions = {}): Binary {
+    const stats = statFile(path);
+    const key = `${stats && identityOf(stats)} ${[...(sectionAddresses ?? [])]}`;
+    let binary = this.opened.get(key);
+    if (!binary) {
+      const read = (file: string, label = file): ElfFile => {
+        const bytes = fileBytes(file, label);
+        const format = compressionOf(bytes);
+        return new ElfFile(format ? decompress(format, bytes, label) : bytes, label, { cache: sectionCache, sectionAddresses });
+      };
+      const elf = read(path, name);
+      // Debug files lie beside the file itself, not beside a link to it.
+      const home = name === path ? fs.realpathSync.native(path) : name;
+      binary = assembleBinary(elf, path, new DebugFiles(elf, { ...this.options, home, root, read }));
+      this.opened.set(key, binary);
+    }
+    return binary;
+  }
+}

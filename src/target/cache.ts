@@ -1,0 +1,59 @@
+/** Keeps decompressed debug sections between runs. Anything here may be deleted at any time. */
+import fs from "node:fs";
+import path from "node:path";
+import type { SectionCache } from "../binary/elf/file.ts";
+import { fileBytes, ifReadable, statFile } from "./files.ts";
+
+/** Smaller sections expand in about a millisecond. */
+const SMALLEST = 1 << 18;
+/** The oldest files go once all of them are larger than this. */
+const CACHE_LIMIT = 2 ** 31;
+
+/** A folder of the user's cache; nothing if it would be inside another user's home, as `sudo -E` arranges. */
+export function cacheFolder(name: string): string | undefined {
+  const { XDG_CACHE_HOME, HOME } = process.env;
+  const base = XDG_CACHE_HOME || (HOME && path.join(HOME, ".cache"));
+  if (!base || !path.isAbsolute(base)) return undefined;
+  const folder = path.join(base, name);
+  let existing = folder;
+  while (!fs.existsSync(existing)) existing = path.dirname(existing);
+  const { uid, mode } = fs.statSync(existing);
+  const sharedLikeTmp = existing !== folder && (mode & 0o1000) !== 0;
+  return uid === process.geteuid?.() || sharedLikeTmp ? folder : undefined;
+}
+
+function trim(folder: string): void {
+  const files = fs.readdirSync(folder).flatMap((name) => {
+    const stats = statFile(path.join(folder, name));
+    return stats ? [{ name, size: stats.size, used: stats.atimeMs }] : [];
+  });
+  let total = 0;
+  for (const { name, size } of files.sort((a, b) => b.used - a.used)) {
+    total += size;
+    if (total > CACHE_LIMIT) fs.rmSync(path.join(folder, name), { force: true });
+  }
+}
+
+/** The file appears whole or not at all. A full or read-only disk only costs the next run its head start. */
+function store(file: string, bytes: Buffer): void {
+  const partial = `${file}.${process.pid}.${Math.random().toString(36).slice(2)}`;
+  try {
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    fs.writeFileSync(partial, bytes, { flag: "wx", mode: 0o600 });
+    fs.renameSync(partial, file);
+    trim(path.dirname(file));
+  } catch {
+    if (statFile(partial)) fs.rmSync(partial, { force: true });
+  }
+}
+
+export const sectionCache: SectionCache = (key, size, expand) => {
+  const folder = size < SMALLEST ? undefined : cacheFolder("sonde/sections");
+  if (!folder) return expand();
+  const file = path.join(folder, key);
+  const kept = ifReadable(() => fileBytes(file));
+  if (kept?.length === size) return kept;
+  const bytes = expand();
+  store(file, bytes);
+  return bytes;
+};
