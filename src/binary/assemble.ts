@@ -2,8 +2,8 @@
 import type { Address } from "../model/address.ts";
 import type { Binary } from "./binary.ts";
 import { decompress } from "./compression.ts";
-import type { Dwarf } from "./dwarf/types.ts";
 import { DwarfIndex } from "./dwarf/index.ts";
+import type { Dwarf } from "./dwarf/types.ts";
 import { SectionType } from "./elf/constants.ts";
 import { Dynamic } from "./elf/dynamic.ts";
 import { ElfFile } from "./elf/file.ts";
@@ -52,7 +52,12 @@ export function assembleBinary(elf: Elf, path: string, companions: Companions): 
     // A file that keeps a few symbols may have more in its debug file, but a module's two tables are alike.
     const separate = own && elf.kind === "relocatable" ? undefined : staticTable(debug());
     const full = separate ?? own ?? staticTable(miniDebugInfo(elf));
-    return new SymbolIndex(elf, [dynamic().symbolTable(), full].filter((table) => table !== undefined).filter(({ entries }) => entries.length > 0));
+    return new SymbolIndex(
+      elf,
+      [dynamic().symbolTable(), full]
+        .filter((table) => table !== undefined)
+        .filter(({ entries }) => entries.length > 0),
+    );
   });
   const dwarf = once((): Dwarf | undefined => {
     const holder = debug();

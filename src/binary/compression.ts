@@ -26,7 +26,10 @@ function expand(format: Compression, bytes: Buffer, size: number | undefined): U
   }
   const zlib: typeof import("node:zlib") = require("node:zlib");
   // One chunk of the whole size saves a copy.
-  return zlib.unzipSync(bytes, { chunkSize: Math.max((size ?? 0) + 1, 1 << 16), maxOutputLength: size ?? EXPANDED_LIMIT });
+  return zlib.unzipSync(bytes, {
+    chunkSize: Math.max((size ?? 0) + 1, 1 << 16),
+    maxOutputLength: size ?? EXPANDED_LIMIT,
+  });
 }
 
 /** @param size what the result must measure, if that is known */

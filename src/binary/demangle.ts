@@ -67,5 +67,7 @@ export function demangle(name: string): string {
   if (!name.startsWith("_Z")) return name;
   itanium ??= loadItanium();
   const short = /(?<![\w:])std::(string|istream|ostream|iostream)\b(>?)/g;
-  return itanium(name)?.replace(short, (_, type: string, close: string) => `std::${SPELT_OUT[type]}${close && " >"}`) ?? name;
+  return (
+    itanium(name)?.replace(short, (_, type: string, close: string) => `std::${SPELT_OUT[type]}${close && " >"}`) ?? name
+  );
 }

@@ -35,7 +35,10 @@ export class Binaries {
       const read = (file: string, label = file): ElfFile => {
         const bytes = fileBytes(file, label);
         const format = compressionOf(bytes);
-        return new ElfFile(format ? decompress(format, bytes, label) : bytes, label, { cache: sectionCache, sectionAddresses });
+        return new ElfFile(format ? decompress(format, bytes, label) : bytes, label, {
+          cache: sectionCache,
+          sectionAddresses,
+        });
       };
       const elf = read(path, name);
       // Debug files lie beside the file itself, not beside a link to it.
@@ -45,4 +48,12 @@ export class Binaries {
     }
     return binary;
   }
+}
+
+let plain: Binaries | undefined;
+
+/** For a file's code and headers, when the user's options for debug files do not matter. */
+export function openBinary(path: string): Binary {
+  plain ??= new Binaries();
+  return plain.open(path);
 }

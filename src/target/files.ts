@@ -35,8 +35,11 @@ export function fileBytes(path: string, name = path): Buffer {
     descriptor = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
     const stats = fs.fstatSync(descriptor);
     if (stats.size <= COPY_LIMIT) return fs.readFileSync(descriptor);
-    if (stats.size > SIZE_LIMIT) throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
-    const bytes = mapped.get(identityOf(stats)) ?? Buffer.from(new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor).bytes);
+    if (stats.size > SIZE_LIMIT)
+      throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
+    const bytes =
+      mapped.get(identityOf(stats)) ??
+      Buffer.from(new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor).bytes);
     mapped.set(identityOf(stats), bytes);
     return bytes;
   } catch (error) {

@@ -7,7 +7,11 @@ import type { Machine } from "../binary/elf/types.ts";
 import type { Binaries } from "./binaries.ts";
 import { fileBytes, ifReadable, statFile } from "./files.ts";
 
-const TRIPLES: Readonly<Record<Machine, string>> = { "x86-64": "x86_64-linux-gnu", arm64: "aarch64-linux-gnu", ppc64le: "powerpc64le-linux-gnu" };
+const TRIPLES: Readonly<Record<Machine, string>> = {
+  "x86-64": "x86_64-linux-gnu",
+  arm64: "aarch64-linux-gnu",
+  ppc64le: "powerpc64le-linux-gnu",
+};
 
 /** glibc prefers a build in glibc-hwcaps/LEVEL if the processor has that level's features, as /proc/cpuinfo names them. */
 const LEVELS: readonly (readonly [string, readonly string[]])[] = [
@@ -38,7 +42,8 @@ function cachedPaths(cache: Buffer, name: string): string[] {
     const value = cursor.u32();
     cursor.skip(4);
     const plain = cursor.u64() === 0;
-    if (plain && bytes[key + name.length] === 0 && wanted.equals(bytes.subarray(key, key + wanted.length))) paths.push(stringAt(bytes, value, LoaderCache.path));
+    if (plain && bytes[key + name.length] === 0 && wanted.equals(bytes.subarray(key, key + wanted.length)))
+      paths.push(stringAt(bytes, value, LoaderCache.path));
   }
   return paths;
 }
@@ -61,8 +66,14 @@ interface Loaded {
 function foldersIn(list: string | undefined, { origin, binary }: Loaded): string[] {
   if (!list) return [];
   const triple = TRIPLES[binary.machine];
-  const tokens: Readonly<Record<string, string>> = { ORIGIN: origin, PLATFORM: triple.split("-")[0]!, LIB: fs.existsSync(`/lib/${triple}`) ? `lib/${triple}` : "lib64" };
-  return list.split(/[:;]/).map((folder) => folder.replace(/\$\{?(ORIGIN|PLATFORM|LIB)\b\}?/g, (_, token: string) => tokens[token]!) || ".");
+  const tokens: Readonly<Record<string, string>> = {
+    ORIGIN: origin,
+    PLATFORM: triple.split("-")[0]!,
+    LIB: fs.existsSync(`/lib/${triple}`) ? `lib/${triple}` : "lib64",
+  };
+  return list
+    .split(/[:;]/)
+    .map((folder) => folder.replace(/\$\{?(ORIGIN|PLATFORM|LIB)\b\}?/g, (_, token: string) => tokens[token]!) || ".");
 }
 
 /** Breadth first, which is the order in which symbols are looked up. One that cannot be found is left out. */
@@ -74,9 +85,11 @@ export function* librariesOf(program: Binary, binaries: Binaries): Generator<Bin
   let cache: Buffer | undefined;
 
   function* candidates(name: string, from: Loaded): Generator<string> {
-    const within = (folders: string[]): string[] => folders.flatMap((folder) => withBetterBuilds(path.resolve(folder, name)));
+    const within = (folders: string[]): string[] =>
+      folders.flatMap((folder) => withBetterBuilds(path.resolve(folder, name)));
     // musl's loader is its C library.
-    if (interpreter && (musl ? /^lib(c|m|dl|rt|pthread|util)\./.test(name) : name === path.basename(interpreter))) yield interpreter;
+    if (interpreter && (musl ? /^lib(c|m|dl|rt|pthread|util)\./.test(name) : name === path.basename(interpreter)))
+      yield interpreter;
     if (name.includes("/")) return yield* foldersIn(name, from).map((file) => path.resolve(file));
     const { runpath } = from.binary.dynamic;
     if (musl) yield* within(foldersIn(process.env.LD_LIBRARY_PATH, top));
@@ -84,11 +97,16 @@ export function* librariesOf(program: Binary, binaries: Binaries): Generator<Bin
       const { dynamic } = at.binary;
       if (musl || !dynamic.runpath) yield* within(foldersIn(dynamic.runpath ?? dynamic.rpath, at));
     }
-    if (musl) return yield* within((textOf(`/etc/ld-musl-${musl}.path`) || "/lib:/usr/local/lib:/usr/lib").split(/[:\n]/).filter(Boolean));
+    if (musl)
+      return yield* within(
+        (textOf(`/etc/ld-musl-${musl}.path`) || "/lib:/usr/local/lib:/usr/lib").split(/[:\n]/).filter(Boolean),
+      );
     yield* within([...foldersIn(process.env.LD_LIBRARY_PATH, top), ...foldersIn(runpath, from)]);
     cache ??= ifReadable(() => fileBytes(LoaderCache.path)) ?? Buffer.alloc(0);
     yield* cachedPaths(cache, name).flatMap(withBetterBuilds);
-    yield* within([TRIPLES[program.machine], "../lib64", ""].flatMap((folder) => [`/lib/${folder}`, `/usr/lib/${folder}`]));
+    yield* within(
+      [TRIPLES[program.machine], "../lib64", ""].flatMap((folder) => [`/lib/${folder}`, `/usr/lib/${folder}`]),
+    );
   }
 
   const find = (name: string, from: Loaded): Loaded | undefined => {

@@ -19,10 +19,8 @@ export function* objectsOf(target: Target, binaries: Binaries): Generator<Binary
   }
 }
 
-const DELETED = / \(deleted\)$/;
-
 /** A path to the very file that a process maps, though it be deleted, replaced or in a container. */
-export function pathOfMapped(pid: number, { start, end, path, inode }: Pick<MapEntry, "start" | "end" | "path" | "inode">): string | undefined {
+export function pathOfMapped(pid: number, { start, end, name: path, inode }: MapEntry): string | undefined {
   // Only root may follow this link. Others go by the inode, which an overlay file system may give differently.
   const exact = `/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`;
   const truth = statFile(exact);
@@ -34,20 +32,32 @@ export function pathOfMapped(pid: number, { start, end, path, inode }: Pick<MapE
   return found ?? (statFile(inside) && inside);
 }
 
+function permittedMaps(pid: number): MapEntry[] {
+  if (!fs.existsSync(`/proc/${pid}`)) throw new SondeError(`there is no process ${pid}`);
+  try {
+    return readMaps(pid);
+  } catch {
+    throw new SondeError(`not allowed to look into process ${pid}`, "run sonde with sudo");
+  }
+}
+
 function* mappedObjects(pid: number, binaries: Binaries): Generator<Binary> {
-  const code = readMaps(pid).filter((entry) => entry.executable && entry.path.startsWith("/"));
+  const code = permittedMaps(pid).filter((entry) => entry.permissions.includes("x") && entry.name.startsWith("/"));
   if (code.length === 0) throw new SondeError(`process ${pid} runs no program: it is a kernel thread, or has ended`);
-  const program = fs.readlinkSync(`/proc/${pid}/exe`);
+  const program = fs.readlinkSync(`/proc/${pid}/exe`).replace(/ \(deleted\)$/, "");
   const [ours, theirs] = ["/", `/proc/${pid}/root/`].map((folder) => fs.statSync(folder));
   const root = ours!.dev === theirs!.dev && ours!.ino === theirs!.ino ? "" : `/proc/${pid}/root`;
   const seen = new Set<Binary>();
   // The loader maps each library below the one before.
-  for (const entry of code.reverse().sort((a, b) => Number(b.path === program) - Number(a.path === program))) {
-    const name = entry.path.replace(DELETED, "");
+  for (const entry of code.reverse().sort((a, b) => Number(b.name === program) - Number(a.name === program))) {
+    const { name } = entry;
     const path = pathOfMapped(pid, entry);
-    if (!path) binaries.options.notify?.(`${name} was deleted or replaced, and only root can read the copy that process ${pid} runs`);
+    if (!path)
+      binaries.options.notify?.(
+        `${name} was deleted or replaced, and only root can read the copy that process ${pid} runs`,
+      );
     const open = (): Binary | undefined => (path ? binaries.open(path, { name, root }) : undefined);
-    const binary = entry.path === program ? open() : ifReadable(open);
+    const binary = entry.name === program ? open() : ifReadable(open);
     if (!binary || seen.has(binary)) continue;
     seen.add(binary);
     yield binary;

@@ -29,7 +29,11 @@ export function findProgram(name: string): string {
   if (refused) throw new CommandError(126, `${refused} is not executable`, `chmod +x ${refused}`);
   if (name.includes("/") && fs.existsSync(name)) throw new CommandError(126, `${name} is not a program`);
   if (name.includes("/")) throw new CommandError(127, `${name}: no such file`);
-  throw new CommandError(127, `${name}: command not found`, statFile(name) && `to run the file in this folder, write ./${name}`);
+  throw new CommandError(
+    127,
+    `${name}: command not found`,
+    statFile(name) && `to run the file in this folder, write ./${name}`,
+  );
 }
 
 function firstBytes(file: string): string | undefined {
@@ -48,7 +52,9 @@ function firstBytes(file: string): string | undefined {
 /** The program in `env [OPTION]... [NAME=VALUE]... PROGRAM`. */
 function programOfEnv(words: readonly string[]): string | undefined {
   const takesValue = (word: string | undefined): boolean => /^(-[uC]|--unset|--chdir)$/.test(word ?? "");
-  return words.map((word) => word.replace(/^-S/, "")).find((word, index) => /^[^-=][^=]*$/.test(word) && !takesValue(words[index - 1]));
+  return words
+    .map((word) => word.replace(/^-S/, ""))
+    .find((word, index) => /^[^-=][^=]*$/.test(word) && !takesValue(words[index - 1]));
 }
 
 /** The ELF file that ends up running: the file itself, or the interpreter that its `#!` line names, also through `env`. */
@@ -59,7 +65,11 @@ export function executableOf(given: string): string {
     if (start === undefined || start.startsWith("\x7fELF")) return file;
     // A shell runs text without a `#!` line itself.
     if (!start.startsWith("#!")) return start.includes("\0") ? file : "/bin/sh";
-    const [interpreter = "", ...words] = start.slice(2).split("\n", 1)[0]!.split(/[ \t]+/).filter(Boolean);
+    const [interpreter = "", ...words] = start
+      .slice(2)
+      .split("\n", 1)[0]!
+      .split(/[ \t]+/)
+      .filter(Boolean);
     if (!statFile(interpreter)) {
       const next = interpreter.endsWith("\r") ? "convert its line endings from CRLF to LF" : undefined;
       throw new CommandError(127, `${file}: its interpreter ${JSON.stringify(interpreter)} is not there`, next);

@@ -28,7 +28,10 @@ export class Abbreviation {
       const attribute = cursor.uleb();
       const form = cursor.uleb();
       if (attribute === 0 && form === 0) return;
-      if (this.specs.push(attribute, form, form === Form.implicit_const ? constantAt(cursor) : 0) > 3 * ATTRIBUTE_LIMIT) {
+      if (
+        this.specs.push(attribute, form, form === Form.implicit_const ? constantAt(cursor) : 0) >
+        3 * ATTRIBUTE_LIMIT
+      ) {
         cursor.fail("too many attributes");
       }
       if (attribute === At.sibling && form === Form.ref4) this.siblingAt = this.size;

@@ -35,7 +35,12 @@ function unitsWith(file: DwarfFile, crossing: Crossing): readonly DwarfUnit[] {
   return units;
 }
 
-function searchUnit(unit: DwarfUnit, values: readonly number[], tags: readonly number[], forms: readonly number[]): Guess[] {
+function searchUnit(
+  unit: DwarfUnit,
+  values: readonly number[],
+  tags: readonly number[],
+  forms: readonly number[],
+): Guess[] {
   const { section, first, end } = unit;
   const places = findWords(section.bytes.subarray(first, end), values);
   return places.flatMap((at) => guessesAt(section, first + at, { tags, attributes: LINKS, forms }));
@@ -60,7 +65,8 @@ function withinUnit(unit: DwarfUnit, targets: readonly Guess[], tags: readonly n
       if (index < 0 || !isLocalReference(abbreviation.specs[index + 1]!)) continue;
       const cursor = unit.cursor(attributes);
       abbreviation.skipTo(cursor, index);
-      if (wanted.has(readRaw(cursor, abbreviation.specs[index + 1]!, unit))) guesses.push({ unit, offset, hasCode: abbreviation.hasCode });
+      if (wanted.has(readRaw(cursor, abbreviation.specs[index + 1]!, unit)))
+        guesses.push({ unit, offset, hasCode: abbreviation.hasCode });
     }
   });
   return guesses;
@@ -97,7 +103,9 @@ export function withReferrers(named: readonly Guess[], tags: readonly number[]):
   const rounds = [named.filter(isNew)];
   while (rounds.at(-1)!.length > 0 && rounds.length < CHAIN_LIMIT) {
     // Nothing is a copy of an inlined copy, though clang and Go may inline a function that has code of its own.
-    const targets = rounds.at(-1)!.filter(({ unit, offset }) => unit.abbreviations.get(unit.cursor(offset).uleb())?.tag !== Tag.inlined_subroutine);
+    const targets = rounds
+      .at(-1)!
+      .filter(({ unit, offset }) => unit.abbreviations.get(unit.cursor(offset).uleb())?.tag !== Tag.inlined_subroutine);
     rounds.push(referrersOf(targets, tags).filter(isNew));
   }
   return rounds.flat();

@@ -106,7 +106,9 @@ export class Entry implements Die {
   /** An offset into another section, which before DWARF 4 was a constant. */
   sectionOffset(attribute: number): number | undefined {
     const stored = this.own(attribute);
-    return stored?.form === Form.sec_offset ? readRaw(stored.cursor, stored.form, this.unit) : stored && numberIn(stored);
+    return stored?.form === Form.sec_offset
+      ? readRaw(stored.cursor, stored.form, this.unit)
+      : stored && numberIn(stored);
   }
 
   address(attribute: number): Address | undefined {
@@ -184,7 +186,9 @@ export class Entry implements Die {
   get name(): string | undefined {
     if (this.knownName === undefined) {
       // Many copies share one origin, which decodes the text once.
-      const holder = this.owns(At.name) ? this : this.follow((entry) => (entry.owns(At.name) ? undefined : entry.basis));
+      const holder = this.owns(At.name)
+        ? this
+        : this.follow((entry) => (entry.owns(At.name) ? undefined : entry.basis));
       holder.knownName ??= holder.string(At.name);
       this.knownName = holder.knownName;
     }

@@ -47,7 +47,9 @@ export class UnitSection {
   }
 
   entryAt(offset: number): Entry {
-    return this.unitHolding(offset)?.entryAt(offset) ?? new Cursor(this.bytes, this.where, offset).fail("a stray reference");
+    return (
+      this.unitHolding(offset)?.entryAt(offset) ?? new Cursor(this.bytes, this.where, offset).fail("a stray reference")
+    );
   }
 }
 
@@ -110,7 +112,9 @@ export class DwarfFile {
 
   /** A type unit by its signature, or a split unit by its id. */
   unitWithId(id: bigint): DwarfUnit | undefined {
-    this.signatures ??= new Map(this.units().flatMap((unit) => (unit.id === undefined ? [] : [[unit.id, unit] as const])));
+    this.signatures ??= new Map(
+      this.units().flatMap((unit) => (unit.id === undefined ? [] : [[unit.id, unit] as const])),
+    );
     return this.signatures.get(id);
   }
 

@@ -96,5 +96,7 @@ export function isLocalReference(form: number): boolean {
 /** Reads the length that starts a unit or a table, and gives a cursor over what it measures. */
 export function readMeasured(cursor: Cursor): { readonly body: Cursor; readonly offsetSize: 4 | 8 } {
   const length = cursor.u32();
-  return length === 0xffffffff ? { body: cursor.part(cursor.u64()), offsetSize: 8 } : { body: cursor.part(length), offsetSize: 4 };
+  return length === 0xffffffff
+    ? { body: cursor.part(cursor.u64()), offsetSize: 8 }
+    : { body: cursor.part(length), offsetSize: 4 };
 }

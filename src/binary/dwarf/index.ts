@@ -15,7 +15,14 @@ import { walk } from "./tree.ts";
 import type { Dwarf, LineRow, Unit } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
 
-const TYPE_TAGS = [Tag.structure_type, Tag.class_type, Tag.union_type, Tag.enumeration_type, Tag.typedef, Tag.base_type];
+const TYPE_TAGS = [
+  Tag.structure_type,
+  Tag.class_type,
+  Tag.union_type,
+  Tag.enumeration_type,
+  Tag.typedef,
+  Tag.base_type,
+];
 const LOCAL_TAGS: readonly number[] = [...FUNCTION_TAGS, Tag.lexical_block];
 
 export class DwarfIndex implements Dwarf {
@@ -112,7 +119,9 @@ export class DwarfIndex implements Dwarf {
     return remembered(this.functions, name, () =>
       withReferrers(this.guesses({ name, tags: FUNCTION_TAGS, instances: true }), FUNCTION_TAGS)
         .flatMap((guess) => (guess.hasCode && isPlaced(guess.unit) && confirmed(guess)) || [])
-        .filter((entry) => entry.entry !== undefined && (isInstanceOf(entry.name ?? "", name) || entry.linkageName === name))
+        .filter(
+          (entry) => entry.entry !== undefined && (isInstanceOf(entry.name ?? "", name) || entry.linkageName === name),
+        )
         .sort((a, b) => a.offset - b.offset),
     );
   }
@@ -149,7 +158,8 @@ export class DwarfIndex implements Dwarf {
     const find = (): Guess[] => this.guesses({ name, tags: TYPE_TAGS, instances: false });
     for (const guess of remembered(this.types, name, find)) {
       const entry = confirmed(guess);
-      if (entry?.name === name && !entry.flag(At.declaration) && !entry.owns(At.signature) && this.isOurs(entry)) yield entry;
+      if (entry?.name === name && !entry.flag(At.declaration) && !entry.owns(At.signature) && this.isOurs(entry))
+        yield entry;
     }
   }
 

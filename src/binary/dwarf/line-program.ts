@@ -65,7 +65,15 @@ export function readLineProgram(unit: DwarfUnit, offset: number): LineProgram {
   const [defaultStatement, lineBase, lineRange] = [header.u8() !== 0, header.signed(1), header.u8()];
   if (lineRange === 0) header.fail("a line range of 0");
   const operandCounts = header.take(header.u8() - 1);
-  return { instructionSize, defaultStatement, lineBase, lineRange, operandCounts, code, files: readFiles(header, unit, version) };
+  return {
+    instructionSize,
+    defaultStatement,
+    lineBase,
+    lineRange,
+    operandCounts,
+    code,
+    files: readFiles(header, unit, version),
+  };
 }
 
 /** A row is this many numbers, in this order. */
@@ -78,7 +86,19 @@ export interface Sequence {
   readonly end: number;
 }
 
-const Standard = { extended: 0, copy: 1, advance_pc: 2, advance_line: 3, set_file: 4, set_column: 5, negate_stmt: 6, const_add_pc: 8, fixed_advance_pc: 9, set_prologue_end: 10, set_epilogue_begin: 11 } as const;
+const Standard = {
+  extended: 0,
+  copy: 1,
+  advance_pc: 2,
+  advance_line: 3,
+  set_file: 4,
+  set_column: 5,
+  negate_stmt: 6,
+  const_add_pc: 8,
+  fixed_advance_pc: 9,
+  set_prologue_end: 10,
+  set_epilogue_begin: 11,
+} as const;
 const Extended = { end_sequence: 1, set_address: 2, set_discriminator: 4 } as const;
 
 /** Runs the program up to the end of the next sequence. */
@@ -103,7 +123,8 @@ export function readSequence(program: LineProgram): Sequence | undefined {
     else if (opcode === Standard.advance_line) line = (line + code.sleb()) >>> 0;
     else if (opcode === Standard.set_file) file = code.uleb();
     else if (opcode === Standard.advance_pc) address += code.uleb() * instructionSize;
-    else if (opcode === Standard.const_add_pc) address += Math.floor((255 - firstSpecial) / lineRange) * instructionSize;
+    else if (opcode === Standard.const_add_pc)
+      address += Math.floor((255 - firstSpecial) / lineRange) * instructionSize;
     else if (opcode === Standard.fixed_advance_pc) address += code.u16();
     else if (opcode === Standard.set_prologue_end) flags |= Flag.prologueEnd;
     else if (opcode === Standard.set_epilogue_begin) flags |= Flag.epilogueBegin;

@@ -8,12 +8,29 @@ import { parseOperations } from "./operations.ts";
 import type { LocationEntry, Range } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
 
-type Kind = "end" | "base_addressx" | "startx_endx" | "startx_length" | "offset_pair" | "default" | "base_address" | "start_end" | "start_length" | "view_pair";
+type Kind =
+  | "end"
+  | "base_addressx"
+  | "startx_endx"
+  | "startx_length"
+  | "offset_pair"
+  | "default"
+  | "base_address"
+  | "start_end"
+  | "start_length"
+  | "view_pair";
 
 /** DW_RLE_ and DW_LLE_ by their codes. */
 const SHARED: readonly Kind[] = ["end", "base_addressx", "startx_endx", "startx_length", "offset_pair"];
 const RANGE_KINDS: readonly Kind[] = [...SHARED, "base_address", "start_end", "start_length"];
-const LOCATION_KINDS: readonly Kind[] = [...SHARED, "default", "base_address", "start_end", "start_length", "view_pair"];
+const LOCATION_KINDS: readonly Kind[] = [
+  ...SHARED,
+  "default",
+  "base_address",
+  "start_end",
+  "start_length",
+  "view_pair",
+];
 
 /** The caller reads whatever follows the pair. `dropped` says that its base is code that the linker left out. */
 type Visit = (start: Address, end: Address, dropped: boolean) => void;
@@ -101,7 +118,13 @@ export function readLocations(stored: Stored, withViews: boolean): LocationEntry
     pair = [];
     const expression = cursor.part(unit.version === 5 ? cursor.uleb() : cursor.u16());
     if (dropped) return;
-    (end === Infinity ? defaults : entries).push({ start, end, startView, endView, operations: parseOperations(expression, unit) });
+    (end === Infinity ? defaults : entries).push({
+      start,
+      end,
+      startView,
+      endView,
+      operations: parseOperations(expression, unit),
+    });
   };
   const viewPair = (): void => {
     pair = [cursor.uleb(), cursor.uleb()];

@@ -45,11 +45,16 @@ export function guessesAt(section: UnitSection, position: number, shape: Shape):
       const { code, hasCode } = abbreviation;
       if (before < 0 || code >= 1 << 14) {
         const entry = entryHolding(unit, position);
-        const fits = shape.tags.includes(entry.tag) && shape.attributes.some((name) => entry.own(name)?.cursor.position === position);
+        const fits =
+          shape.tags.includes(entry.tag) &&
+          shape.attributes.some((name) => entry.own(name)?.cursor.position === position);
         return fits ? [{ unit, offset: entry.offset, hasCode: entry.abbreviation.hasCode }] : [];
       }
       const offset = position - before - (code < 0x80 ? 1 : 2);
-      const matches = code < 0x80 ? bytes[offset] === code : bytes[offset] === (code & 0x7f) + 0x80 && bytes[offset + 1] === code >> 7;
+      const matches =
+        code < 0x80
+          ? bytes[offset] === code
+          : bytes[offset] === (code & 0x7f) + 0x80 && bytes[offset + 1] === code >> 7;
       if (matches && offset >= unit.first) guesses.push({ unit, offset, hasCode });
     }
   }
@@ -133,13 +138,19 @@ export function guessesNamed(file: DwarfFile, query: NameQuery): Guess[] {
   const { tags, name, instances } = query;
   const attributes = instances ? [At.name, At.linkage_name, At.MIPS_linkage_name] : [At.name];
   const search = (find: (bytes: Buffer) => number[], forms: number[]): Guess[] =>
-    file.sections.flatMap((section) => find(section.bytes).flatMap((at) => guessesAt(section, at, { tags, attributes, forms })));
+    file.sections.flatMap((section) =>
+      find(section.bytes).flatMap((at) => guessesAt(section, at, { tags, attributes, forms })),
+    );
   const strings = placesOf(file.data("str"), query);
   const alternate = file.role === "main" ? file.dwarf.alternate : undefined;
   const shared = alternate ? placesOf(alternate.data("str"), query) : [];
   const indexed = throughOffsets(file, strings, { tags, attributes, forms: [] });
   const direct = file.role === "split" ? [] : search((bytes) => findWords(bytes, strings), [Form.strp]);
-  const guesses = [...indexed, ...direct, ...search((bytes) => findWords(bytes, shared), [Form.GNU_strp_alt, Form.strp_sup])];
+  const guesses = [
+    ...indexed,
+    ...direct,
+    ...search((bytes) => findWords(bytes, shared), [Form.GNU_strp_alt, Form.strp_sup]),
+  ];
   const size = file.sections[0]?.bytes.length ?? 0;
   const short = name.length < (file.sections[0]?.unitHolding(0)?.offsetSize ?? SHORT_NAME);
   const inPlace = short || guesses.length === 0 || size < SMALL_SECTION || file.role === "split";

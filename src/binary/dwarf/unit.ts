@@ -172,7 +172,8 @@ export class DwarfUnit implements Unit {
     const table = (file: DwarfFile, name: string): string => file.cursor(name, readRaw(cursor, form, this)).string();
     if (form === Form.strp) return table(this.file, "str");
     if (form === Form.line_strp) return table(this.file, "line_str");
-    if (form === Form.GNU_strp_alt || form === Form.strp_sup) return table(this.dwarf.alternate ?? cursor.fail("a stray string"), "str");
+    if (form === Form.GNU_strp_alt || form === Form.strp_sup)
+      return table(this.dwarf.alternate ?? cursor.fail("a stray string"), "str");
     if (!isStringIndex(form)) return undefined;
     const slot = (this.stringsBase ?? 0) + readRaw(cursor, form, this) * this.offsetSize;
     return this.file.cursor("str", this.file.cursor("str_offsets", slot).unsigned(this.offsetSize)).string();

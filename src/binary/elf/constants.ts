@@ -34,16 +34,52 @@ export const DynamicTag = {
 } as const;
 
 export const DYNAMIC_RELOCATIONS: Readonly<Record<Machine, Readonly<Record<number, DynamicRelocation["kind"]>>>> = {
-  "x86-64": { 1: "symbol", 5: "copy", 6: "symbol", 7: "symbol", 8: "relative", 16: "tls-module", 18: "tls-offset", 36: "tls-descriptor", 37: "ifunc" },
-  arm64: { 257: "symbol", 1024: "copy", 1025: "symbol", 1026: "symbol", 1027: "relative", 1028: "tls-module", 1030: "tls-offset", 1031: "tls-descriptor", 1032: "ifunc" },
-  ppc64le: { 19: "copy", 20: "symbol", 21: "symbol", 22: "relative", 38: "symbol", 68: "tls-module", 73: "tls-offset", 248: "ifunc" },
+  "x86-64": {
+    1: "symbol",
+    5: "copy",
+    6: "symbol",
+    7: "symbol",
+    8: "relative",
+    16: "tls-module",
+    18: "tls-offset",
+    36: "tls-descriptor",
+    37: "ifunc",
+  },
+  arm64: {
+    257: "symbol",
+    1024: "copy",
+    1025: "symbol",
+    1026: "symbol",
+    1027: "relative",
+    1028: "tls-module",
+    1030: "tls-offset",
+    1031: "tls-descriptor",
+    1032: "ifunc",
+  },
+  ppc64le: {
+    19: "copy",
+    20: "symbol",
+    21: "symbol",
+    22: "relative",
+    38: "symbol",
+    68: "tls-module",
+    73: "tls-offset",
+    248: "ifunc",
+  },
 };
 
 /** The relocations of an object file that fill a whole word, which are all that debug information uses. */
 export type WordRelocation = readonly [size: 4 | 8, base: "absolute" | "relative"];
 
 export const WORD_RELOCATIONS: Readonly<Record<Machine, Readonly<Record<number, WordRelocation>>>> = {
-  "x86-64": { 1: [8, "absolute"], 2: [4, "relative"], 4: [4, "relative"], 10: [4, "absolute"], 11: [4, "absolute"], 24: [8, "relative"] },
+  "x86-64": {
+    1: [8, "absolute"],
+    2: [4, "relative"],
+    4: [4, "relative"],
+    10: [4, "absolute"],
+    11: [4, "absolute"],
+    24: [8, "relative"],
+  },
   arm64: { 257: [8, "absolute"], 258: [4, "absolute"], 260: [8, "relative"], 261: [4, "relative"] },
   ppc64le: { 1: [4, "absolute"], 26: [4, "relative"], 38: [8, "absolute"], 44: [8, "relative"] },
 };

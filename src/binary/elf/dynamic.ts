@@ -159,7 +159,14 @@ export class Dynamic implements DynamicInfo {
         const addend = cursor.address();
         symbols.position = index * Sym.sizeOf + Sym.name;
         if (index === 0) found.set(address, { address, kind, addend });
-        else found.set(address, { address, kind, addend, symbol: this.text(symbols.u32()), version: this.versionOf(index)?.version });
+        else
+          found.set(address, {
+            address,
+            kind,
+            addend,
+            symbol: this.text(symbols.u32()),
+            version: this.versionOf(index)?.version,
+          });
       }
     }
     this.byAddress = found;

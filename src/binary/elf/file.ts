@@ -46,11 +46,14 @@ export class ElfFile implements Elf {
     this.segments = headers.segments;
     this.loads = this.segments.filter(({ type }) => type === SegmentType.load);
     this.tls = this.segments.find(({ type }) => type === SegmentType.tls);
-    for (const section of this.sections.toReversed()) this.byName.set(section.name.replace(/^\.zdebug/, ".debug"), section);
+    for (const section of this.sections.toReversed())
+      this.byName.set(section.name.replace(/^\.zdebug/, ".debug"), section);
     this.code =
       this.sections.length > 0
         ? this.sections.filter((section) => section.executable && section.allocated)
-        : this.loads.filter((load) => load.executable).map(({ address, memorySize }) => ({ address, size: memorySize }));
+        : this.loads
+            .filter((load) => load.executable)
+            .map(({ address, memorySize }) => ({ address, size: memorySize }));
     this.notes = readNotes(this);
     this.buildId = buildIdIn(this.notes);
   }

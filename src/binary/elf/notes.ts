@@ -27,7 +27,9 @@ export function readNotes(elf: Elf): Note[] {
   const read = (offset: number, size: number, align: number): Note[] =>
     parseNotes(elf.bytes.subarray(offset, offset + size), elf.name, align === 8 ? 8 : 4);
   if (elf.sections.length === 0) {
-    return elf.segments.flatMap((part) => (part.type === SegmentType.note ? read(part.offset, part.fileSize, part.align) : []));
+    return elf.segments.flatMap((part) =>
+      part.type === SegmentType.note ? read(part.offset, part.fileSize, part.align) : [],
+    );
   }
   return elf.sections.flatMap((part) => (part.type === SectionType.note ? read(part.offset, part.size, 4) : []));
 }

@@ -58,7 +58,7 @@ class Table {
     const special = section >= SectionIndex.reserved && section !== SectionIndex.extended;
     if (section === SectionIndex.undefined || special || !KINDS[this.word(index, Sym.info) & 15]) return Infinity;
     const { elf } = this.source;
-    const base = elf.kind === "relocatable" ? (elf.sections[section]?.address || Infinity) : 0;
+    const base = elf.kind === "relocatable" ? elf.sections[section]?.address || Infinity : 0;
     return base + addressFromHalves(this.word(index, Sym.value), this.word(index, Sym.value + 4));
   }
 
@@ -130,7 +130,13 @@ class Table {
 /** Lower is better: a function over a label, a public name over an internal alias. */
 function rank({ kind, binding, exported, hidden, name }: ElfSymbol): number {
   const underscores = name.startsWith("_Z") ? 0 : Math.min(name.search(/[^_]|$/), 3);
-  return (kind === "label" ? 64 : 0) + (exported ? 0 : 32) + (hidden ? 16 : 0) + underscores * 4 + (binding === "local" ? 2 : binding === "weak" ? 1 : 0);
+  return (
+    (kind === "label" ? 64 : 0) +
+    (exported ? 0 : 32) +
+    (hidden ? 16 : 0) +
+    underscores * 4 +
+    (binding === "local" ? 2 : binding === "weak" ? 1 : 0)
+  );
 }
 
 function byRank(a: ElfSymbol, b: ElfSymbol): number {

@@ -5,15 +5,15 @@ import type { Cursor } from "../cursor.ts";
 export const PointerEncoding = { absolute: 0, pcRelative: 0x10, tableEntry: 0x3b, omitted: 0xff } as const;
 
 const FORMATS: Readonly<Record<number, (cursor: Cursor) => number>> = {
-  0x0: (cursor) => cursor.address(),
-  0x1: (cursor) => cursor.uleb(),
-  0x2: (cursor) => cursor.u16(),
-  0x3: (cursor) => cursor.u32(),
-  0x4: (cursor) => cursor.address(),
-  0x9: (cursor) => cursor.sleb(),
-  0xa: (cursor) => cursor.signed(2),
-  0xb: (cursor) => cursor.s32(),
-  0xc: (cursor) => cursor.address(),
+  0: (cursor) => cursor.address(),
+  1: (cursor) => cursor.uleb(),
+  2: (cursor) => cursor.u16(),
+  3: (cursor) => cursor.u32(),
+  4: (cursor) => cursor.address(),
+  9: (cursor) => cursor.sleb(),
+  10: (cursor) => cursor.signed(2),
+  11: (cursor) => cursor.s32(),
+  12: (cursor) => cursor.address(),
 };
 
 /** The stored number, relative to nothing. */

@@ -88,7 +88,8 @@ class Machine {
     else if (byte === Cfa.def_cfa_offset_sf) this.change({ offset: code.sleb() * dataFactor });
     else if (byte === Cfa.def_cfa_register) this.change({ register: code.uleb(), operations: undefined });
     else if (byte === Cfa.def_cfa) this.change({ register: code.uleb(), offset: code.uleb(), operations: undefined });
-    else if (byte === Cfa.def_cfa_sf) this.change({ register: code.uleb(), offset: code.sleb() * dataFactor, operations: undefined });
+    else if (byte === Cfa.def_cfa_sf)
+      this.change({ register: code.uleb(), offset: code.sleb() * dataFactor, operations: undefined });
     else if (byte === Cfa.def_cfa_expression) this.change({ operations: expression() });
     else if (byte === Cfa.set_loc) this.moveTo(this.program.readPointer(code));
     else if (byte === Cfa.advance_loc1) this.advance(code.u8());
@@ -101,9 +102,11 @@ class Machine {
     else if (byte === Cfa.same_value) this.set(code.uleb(), undefined);
     else if (byte === Cfa.register) this.set(code.uleb(), { kind: "register", register: code.uleb() });
     else if (byte === Cfa.offset_extended) this.set(code.uleb(), { kind: "offset", offset: code.uleb() * dataFactor });
-    else if (byte === Cfa.offset_extended_sf) this.set(code.uleb(), { kind: "offset", offset: code.sleb() * dataFactor });
+    else if (byte === Cfa.offset_extended_sf)
+      this.set(code.uleb(), { kind: "offset", offset: code.sleb() * dataFactor });
     else if (byte === Cfa.val_offset) this.set(code.uleb(), { kind: "value-offset", offset: code.uleb() * dataFactor });
-    else if (byte === Cfa.val_offset_sf) this.set(code.uleb(), { kind: "value-offset", offset: code.sleb() * dataFactor });
+    else if (byte === Cfa.val_offset_sf)
+      this.set(code.uleb(), { kind: "value-offset", offset: code.sleb() * dataFactor });
     else if (byte === Cfa.expression) this.set(code.uleb(), { kind: "expression", operations: expression() });
     else if (byte === Cfa.val_expression) this.set(code.uleb(), { kind: "value-expression", operations: expression() });
     else if (byte === Cfa.GNU_args_size) code.uleb();

@@ -74,7 +74,8 @@ export class FrameSection {
     const link = origin === undefined ? body.signed(offsetSize) : body.u32();
     if (link === (origin === undefined ? -1 : 0)) return undefined;
     const common = this.common(origin === undefined ? link : at - link);
-    const pointer = (cursor: Cursor, encoding = common.pointerEncoding): Address => readPointer(cursor, encoding, origin ?? 0);
+    const pointer = (cursor: Cursor, encoding = common.pointerEncoding): Address =>
+      readPointer(cursor, encoding, origin ?? 0);
     const start = pointer(body);
     const end = start + readEncoded(body, common.pointerEncoding);
     if (end <= start || !elf.isCode(start)) return undefined;
@@ -87,7 +88,14 @@ export class FrameSection {
       returnRegister: common.returnRegister,
       signal: common.signal,
       rows() {
-        rows ??= rowsOf({ ...common, start, end, common: copyOf(common.instructions), own: copyOf(body), readPointer: pointer });
+        rows ??= rowsOf({
+          ...common,
+          start,
+          end,
+          common: copyOf(common.instructions),
+          own: copyOf(body),
+          readPointer: pointer,
+        });
         return rows;
       },
       landingPads() {

@@ -33,7 +33,8 @@ function searched(section: FrameSection, pairs: Buffer, base: Address): Source {
       if (base + pairs.readInt32LE(middle * PAIR_SIZE) <= address) low = middle + 1;
       else high = middle;
     }
-    const entry = low > 0 ? section.entryAt(base + pairs.readInt32LE(low * PAIR_SIZE - 4) - section.origin!) : undefined;
+    const entry =
+      low > 0 ? section.entryAt(base + pairs.readInt32LE(low * PAIR_SIZE - 4) - section.origin!) : undefined;
     return entry && address >= entry.start && address < entry.end ? entry : undefined;
   };
   return { section, find };
@@ -75,7 +76,9 @@ export class FrameTables implements CallFrames {
   private get debug(): Source | undefined {
     if (!this.unloaded) {
       const bytes = this.elf.data(".debug_frame") ?? this.debugFile()?.data(".debug_frame");
-      this.unloaded = { source: bytes && indexed(new FrameSection(this.elf, bytes, `${this.elf.name} (.debug_frame)`, undefined)) };
+      this.unloaded = {
+        source: bytes && indexed(new FrameSection(this.elf, bytes, `${this.elf.name} (.debug_frame)`, undefined)),
+      };
     }
     return this.unloaded.source;
   }

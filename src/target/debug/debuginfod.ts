@@ -52,7 +52,9 @@ function fetchTo(url: string, partial: string, progress: (text: string) => void)
       idle = now === seen ? idle + PROGRESS_MILLISECONDS : 0;
       seen = now;
       if (idle >= patience) return "the server does not answer";
-      progress(`${megabytes(State.kilobytes)}${state[State.totalKilobytes] ? ` of ${megabytes(State.totalKilobytes)}` : ""} MB`);
+      progress(
+        `${megabytes(State.kilobytes)}${state[State.totalKilobytes] ? ` of ${megabytes(State.totalKilobytes)}` : ""} MB`,
+      );
     }
     return threads.receiveMessageOnPort(port1)?.message;
   } finally {
@@ -91,7 +93,9 @@ const failed = new Set<string>();
 
 /** Asks each server in turn, and gives the file's path. */
 export function downloaded(id: string, name: string, notify: Notify | undefined): string | undefined {
-  const servers = (process.env.DEBUGINFOD_URLS ?? "").split(/\s+/).filter((url) => /^https?:\/\//.test(url) && !failed.has(url));
+  const servers = (process.env.DEBUGINFOD_URLS ?? "")
+    .split(/\s+/)
+    .filter((url) => /^https?:\/\//.test(url) && !failed.has(url));
   if (servers.length === 0 || id.length > 128) return undefined;
   const file = destination(id);
   const known = statFile(file);
@@ -100,7 +104,9 @@ export function downloaded(id: string, name: string, notify: Notify | undefined)
   const label = `downloading the debug information of ${name}`;
   for (const server of servers) {
     notify?.(`${label} from ${server.replace(/\/\/[^/]*@/, "//")}`);
-    const outcome = fetchTo(`${server.replace(/\/+$/, "")}/buildid/${id}/debuginfo`, partial, (text) => notify?.(`${label}: ${text}`));
+    const outcome = fetchTo(`${server.replace(/\/+$/, "")}/buildid/${id}/debuginfo`, partial, (text) =>
+      notify?.(`${label}: ${text}`),
+    );
     if (outcome === "done") {
       fs.renameSync(partial, file);
       return file;

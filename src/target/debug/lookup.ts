@@ -84,7 +84,12 @@ export class DebugFiles implements Companions {
     const folder = path.dirname(home);
     const ownName = path.basename(home).replace(/\.(xz|zst|gz)$/, "");
     const names = new Set([...(link ? [link.name] : []), `${ownName}.debug`, ownName]);
-    const places = [...this.rooted(folder), ...this.rooted(`${folder}/.debug`), ...folders.map((top) => path.join(top, folder)), ...debugDirs];
+    const places = [
+      ...this.rooted(folder),
+      ...this.rooted(`${folder}/.debug`),
+      ...folders.map((top) => path.join(top, folder)),
+      ...debugDirs,
+    ];
     const named = [...names].flatMap((name) => places.map((place) => path.join(place, name)));
     const itself = this.rooted(home);
     let symbolsOnly: Elf | undefined;
@@ -96,7 +101,10 @@ export class DebugFiles implements Companions {
       else this.refuse(`${other.name} is not used: its checksum does not match the debug link of ${elf.name}`);
       return same && hasDwarf(other);
     };
-    const files = [...this.byId(elf.buildId), ...(elf.buildId || link ? named.filter((file) => !itself.includes(file)) : [])];
+    const files = [
+      ...this.byId(elf.buildId),
+      ...(elf.buildId || link ? named.filter((file) => !itself.includes(file)) : []),
+    ];
     const found = this.first(files, elf.buildId, fits) ?? symbolsOnly;
     this.debugPath = found?.name;
     return found;
@@ -114,10 +122,14 @@ export class DebugFiles implements Companions {
       ...[folder, ...this.folders].map((place) => path.join(place, base)),
     ];
     const fits = (other: Elf): boolean =>
-      altIdOf(other) === link.id || !!this.refuse(`${other.name} is not used: its build id does not match the link in ${holder.name}`);
+      altIdOf(other) === link.id ||
+      !!this.refuse(`${other.name} is not used: its build id does not match the link in ${holder.name}`);
     const found = this.first(files, link.id, fits);
     if (found) return found;
-    throw new SondeError(`part of the debug information of ${this.elf.name} is in ${link.name}, which is missing or of another build`, "name the folder that holds it with --debug-dir");
+    throw new SondeError(
+      `part of the debug information of ${this.elf.name} is in ${link.name}, which is missing or of another build`,
+      "name the folder that holds it with --debug-dir",
+    );
   }
 
   split<Found>(name: string, directory: string, pick: (elf: Elf) => Found | undefined): Found | undefined {
@@ -135,7 +147,10 @@ export class DebugFiles implements Companions {
       if (found) return found;
     }
     // A large program has thousands.
-    if (!this.missedSplit) this.refuse(`part of the debug information of ${this.elf.name} is in ${name}, which is missing or of another build`);
+    if (!this.missedSplit)
+      this.refuse(
+        `part of the debug information of ${this.elf.name} is in ${name}, which is missing or of another build`,
+      );
     this.missedSplit = true;
     return undefined;
   }

@@ -2,13 +2,16 @@
 
 function ask(program: string, ...args: string[]): string {
   const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
-  return spawnSync(program, args, { encoding: "utf8", timeout: 5000, stdio: ["ignore", "pipe", "ignore"] }).stdout ?? "";
+  return (
+    spawnSync(program, args, { encoding: "utf8", timeout: 5000, stdio: ["ignore", "pipe", "ignore"] }).stdout ?? ""
+  );
 }
 
 function debianAdvice(file: string): string | undefined {
   // dpkg may know a file by its name from before /usr was merged.
   const names = [file, file.replace(/^\/usr\//, "/")].map((name) => name.replace(/[*?[\\]/g, "\\$&"));
-  const [, owner, architecture = ""] = /^([a-z0-9][a-z0-9+.-]*)(:[a-z0-9]+)?: \//m.exec(ask("dpkg-query", "-S", ...names)) ?? [];
+  const [, owner, architecture = ""] =
+    /^([a-z0-9][a-z0-9+.-]*)(:[a-z0-9]+)?: \//m.exec(ask("dpkg-query", "-S", ...names)) ?? [];
   if (!owner) return undefined;
   const source = ask("dpkg-query", "-Wf", "$".concat("{source:Package}"), owner + architecture);
   // Older debug packages are in the main archive, some under their source's name.
