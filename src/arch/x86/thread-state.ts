@@ -15,8 +15,8 @@ export const ARGUMENT_NAMES = ["rdi", "rsi", "rdx", "r10", "r8", "r9"] as const;
 export const USER_CODE_SEGMENT = 0x33;
 /** Below the stack pointer, which a function may use without moving it. */
 export const RED_ZONE = 128;
-/** Where a signal frame has these, from its saved instruction pointer. */
-export const SignalFrame = { stackPointer: -8, codeSegment: 16 } as const;
+/** Where a signal frame has the first two, from its saved instruction pointer; and the selector that it holds. */
+export const SignalFrame = { stackPointer: -8, codeSegment: 16, stackSegment: 0x2b } as const;
 
 /** What a system call that was interrupted gives inside the kernel, negated. */
 const Restart = { first: 512, unlessHandled: 514, block: 516 } as const;

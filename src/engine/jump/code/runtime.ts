@@ -15,6 +15,8 @@ export type WatchName = "watchSyscall" | "watchLoader" | "watchRename";
 export interface Runtime {
   /** From the start of the arena, with room for its header. It runs at any address. */
   readonly code: Buffer;
+  /** How much of it an object needs that has only watches. */
+  readonly servicesSize: number;
   /** Where a watch starts, or a routine by its index. */
   entry(handler: WatchName | number): number;
 }
@@ -27,10 +29,12 @@ export function buildRuntime(routines: readonly Routine[], features: Features): 
     code.align(64);
     emit(context);
   }
+  const servicesSize = code.here;
   const starts = routines.map((routine) => emitRoutine(context, routine));
   code.align(16);
   return {
     code: code.code,
+    servicesSize,
     entry: (handler) => (typeof handler === "number" ? starts[handler]! : functions[handler].address!),
   };
 }

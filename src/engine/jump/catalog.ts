@@ -1,0 +1,136 @@
+/** Tells which of a process's mapped files the engine has work in, and plans that work once for each file. */
+import fs from "node:fs";
+import path from "node:path";
+import type { Binary } from "../../binary/binary.ts";
+import type { Hook, Program } from "../../compile/program.ts";
+import { PAGE_SIZE } from "../../linux/memory.ts";
+import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
+import { SondeError } from "../../model/errors.ts";
+import { Binaries } from "../../target/binaries.ts";
+import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
+
+/** A file that is fully mapped in a process. */
+export interface Loaded {
+  readonly subject: Subject;
+  readonly bias: number;
+  readonly inode: number;
+}
+
+interface Probed {
+  readonly binary: Binary;
+  readonly hooks: Hook[];
+  readonly inode: number;
+  readonly device: string;
+  readonly realName: string;
+}
+
+const catalogs = new WeakMap<Program, Catalog>();
+
+export function catalogOf(program: Program): Catalog {
+  if (!catalogs.has(program)) catalogs.set(program, new Catalog(program));
+  return catalogs.get(program)!;
+}
+
+function deviceName(device: number): string {
+  const parts = [(device >>> 8) & 0xfff, (device & 0xff) | ((device >>> 12) & 0xfff00)];
+  return parts.map((part) => part.toString(16).padStart(2, "0")).join(":");
+}
+
+/** Where sonde can open a mapped file, which may be deleted or in a container. */
+export function pathOfMapping(tid: number, { name, inode, start, end }: MapEntry): string | undefined {
+  const range = `${start.toString(16)}-${end.toString(16)}`;
+  const paths = [name, `/proc/${tid}/root${name}`, `/proc/${tid}/exe`, `/proc/${tid}/map_files/${range}`];
+  return paths.find((each) => {
+    try {
+      return fs.statSync(each).ino === inode;
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Nothing while the loader is still mapping it, or if the program has mapped a part of it as data. */
+function biasOf(binary: Binary, entry: MapEntry, maps: readonly MapEntry[]): number | undefined {
+  const { loads } = binary.elf;
+  const code = loads.find((each) => each.executable && entry.offset + PAGE_SIZE > each.offset && entry.offset < each.offset + each.fileSize);
+  if (!code) return undefined;
+  const bias = entry.start - entry.offset - (code.address - code.offset);
+  const complete = loads.every(({ address, offset, fileSize, executable }) => {
+    const map = maps.find(({ start, end }) => start <= bias + address && bias + address < end);
+    if (fileSize === 0 || (map && !executable && map.inode !== entry.inode)) return true;
+    return map !== undefined && map.start - map.offset === bias + address - offset && (!executable || map.permissions === "r-xp");
+  });
+  return complete ? bias : undefined;
+}
+
+export class Catalog {
+  private readonly binaries = new Binaries({});
+  private readonly probed: Probed[] = [];
+  private readonly subjects = new Map<Probed | string, Subject | undefined>();
+  private readonly interests: Interests;
+  private readonly elsewhere: Hook[] = [];
+
+  constructor(private readonly program: Program) {
+    const byObject = program.objects.map((object) => (object.kind === "file" ? this.register(object.path, object.name) : undefined));
+    for (const hook of program.hooks) (byObject[hook.object]?.hooks ?? this.elsewhere).push(hook);
+    const libraries = this.probed.some(({ binary, hooks }) => hooks.length > 0 && !binary.dynamic.executable);
+    this.interests = { libraries, names: usesNames(program) };
+  }
+
+  /** By the index of the hook. */
+  refusals(): Map<number, string> {
+    const reasons = new Map(this.elsewhere.map((hook) => [hook, "it is in the kernel"]));
+    for (const each of this.probed) for (const [hook, reason] of this.planned(each).refused) reasons.set(hook, reason);
+    return new Map(this.program.hooks.flatMap((hook, index) => (reasons.has(hook) ? [[index, reasons.get(hook)!]] : [])));
+  }
+
+  /** The program itself, the C library, the loader, and the files that hold hooks. */
+  loadedIn(tid: number, maps: readonly MapEntry[]): Loaded[] {
+    const entry = readAuxiliary(tid).get(Auxiliary.entry) ?? 0;
+    const found = new Map<string, Loaded>();
+    for (const map of maps) {
+      if (map.inode === 0 || map.permissions !== "r-xp") continue;
+      const subject = this.subjectOf(tid, map, isSystemLibrary(map.name) || (map.start <= entry && entry < map.end));
+      const bias = subject && biasOf(subject.binary, map, maps);
+      if (subject && bias !== undefined) found.set(`${map.inode} ${bias}`, { subject, bias, inode: map.inode });
+    }
+    return [...found.values()];
+  }
+
+  private register(file: string, name: string): Probed {
+    const { ino, dev } = fs.statSync(file);
+    const device = deviceName(dev);
+    const known = this.probed.find((each) => each.inode === ino && each.device === device);
+    if (known) return known;
+    const realName = path.basename(file.startsWith("/proc/") ? name : fs.realpathSync(file));
+    const probed = { binary: this.binaries.open(file, { name }), hooks: [], inode: ino, device, realName };
+    this.probed.push(probed);
+    return probed;
+  }
+
+  private planned(probed: Probed): Subject {
+    if (!this.subjects.has(probed)) this.subjects.set(probed, planSubject(probed.binary, probed.hooks, this.interests));
+    return this.subjects.get(probed)!;
+  }
+
+  /** On overlayfs and btrfs, `stat` and the maps name different devices for one file. */
+  private subjectOf(tid: number, map: MapEntry, watched: boolean): Subject | undefined {
+    const probed = this.probed.find(
+      ({ inode, device, realName }) => inode === map.inode && (device === map.device || realName === path.basename(map.name)),
+    );
+    if (probed) return this.planned(probed);
+    const key = `${map.device} ${map.inode} ${map.name} ${map.end - map.start}`;
+    if (watched && !this.subjects.has(key)) this.subjects.set(key, this.planWatches(pathOfMapping(tid, map), map.name));
+    return this.subjects.get(key);
+  }
+
+  private planWatches(file: string | undefined, name: string): Subject | undefined {
+    try {
+      return file === undefined ? undefined : planSubject(this.binaries.open(file, { name }), [], this.interests);
+    } catch (error) {
+      // A program may be executable and yet not readable.
+      if (error instanceof SondeError) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,156 @@
+/** Answers what traced threads ask: they wait at an exec, in the loader and before a seccomp filter. */
+import { USER_CODE_SEGMENT } from "../../arch/x86/thread-state.ts";
+import { readMaps } from "../../linux/proc.ts";
+import { ProcessMemory } from "../../linux/process-memory.ts";
+import { FILTER_INSTRUCTION_SIZE, SeccompMode } from "../../linux/seccomp.ts";
+import { EngineRefusal } from "../../model/errors.ts";
+import type { Notify } from "../../model/request.ts";
+import { CURRENT_DIRECTORY } from "./code/watching.ts";
+import { Forbidden, Process, RequestKind } from "./layout.ts";
+import { differences, place, type Session } from "./placing.ts";
+import { losesPrivileges, throughExec } from "./process/exec.ts";
+import { arenasOf, type Home, homesIn } from "./process/home.ts";
+import { forbiddenBy, STRICT } from "./process/restrictions.ts";
+import { isDead, pollPause, StoppedProcess, seize, stateOf, until } from "./process/stopping.ts";
+import { translate } from "./process/translation.ts";
+import { Visit } from "./process/visit.ts";
+import { housedProcesses } from "./removing.ts";
+import type { Request } from "./shared.ts";
+
+/** How often sonde looks for requests that came without a wake-up, and has threads read their names anew. */
+const PERIOD = 100;
+const PATH_LIMIT = 4096;
+const NOTICE_LIMIT = 20;
+/** `sock_fprog`. */
+const FilterProgram = { length: 0, filter: 8 } as const;
+
+/** Go makes its system calls without the C library, where the watches are. */
+export function refuseIfUnwatchable({ catalog }: Session, { stopped, maps }: Visit): void {
+  if (stateOf(stopped.threads[0]!).get("cs") !== USER_CODE_SEGMENT) throw new EngineRefusal(`process ${stopped.pid} runs 32-bit code`);
+  const go = catalog.loadedIn(stopped.tid, maps).find(({ subject }) => subject.binary.go);
+  if (go) throw new EngineRefusal(`${go.subject.binary.name} is written in Go, which the jump engine cannot follow`);
+}
+
+export class Follower {
+  /** How often code with hooks in it was left unprobed. */
+  failures = 0;
+  private readonly pending = new Set<Promise<void>>();
+  private readonly noticed = new Set<string>();
+  private readonly serving: Promise<void>;
+  private stopping = false;
+
+  /** @param started when the first traced process did, in clock ticks */
+  constructor(
+    private readonly session: Session,
+    private readonly started: number,
+    private readonly notify: Notify,
+  ) {
+    this.serving = this.serve();
+  }
+
+  /** Closes the gate, and settles when no thread is under ptrace any more. */
+  async stop(): Promise<void> {
+    this.stopping = true;
+    this.session.shared.closeGate();
+    await this.serving;
+    await Promise.all(this.pending);
+  }
+
+  private async serve(): Promise<void> {
+    const { shared } = this.session;
+    for (let renewed = performance.now(); !this.stopping; ) {
+      const { requests, rung } = shared.takeRequests(PERIOD);
+      for (const request of requests) {
+        const work: Promise<void> = this.handle(request).finally(() => this.pending.delete(work));
+        this.pending.add(work);
+      }
+      await rung;
+      if (performance.now() - renewed < PERIOD) continue;
+      renewed = performance.now();
+      shared.newEpoch();
+    }
+  }
+
+  private notice(message: string): void {
+    const kind = message.replace(/\d+/g, "");
+    if (this.noticed.has(kind) || this.noticed.size >= NOTICE_LIMIT) return;
+    this.noticed.add(kind);
+    this.notify(message);
+  }
+
+  private async handle(asked: Request): Promise<void> {
+    const { shared, reports } = this.session;
+    let request = asked;
+    let answered = false;
+    const answer = (): void => {
+      if (!answered) shared.answer(request);
+      answered = true;
+    };
+    try {
+      const foreign = request.kind === RequestKind.identify && request.first !== 0;
+      if (foreign) request = await translate(request, housedProcesses(shared.inode, this.started));
+      const maps = readMaps(request.tid);
+      const home = homesIn(maps).find(({ inode }) => inode === shared.inode);
+      if (!home) return;
+      if (request.kind === RequestKind.identify) reports.newProcess(request.pid, request.tid, maps);
+      else if (request.kind === RequestKind.exec) await this.followExec(request, home, answer);
+      else if (request.kind === RequestKind.loader) await this.followLoader(request, home, maps);
+      else if (request.kind === RequestKind.seccomp) this.heedFilter(request, home);
+    } catch (error) {
+      if (isDead(request.pid) && isDead(request.tid)) return;
+      if (request.kind === RequestKind.loader) this.failures++;
+      const what = request.kind === RequestKind.exec ? "the program that it starts" : "new code";
+      this.notice(`hits may be missing in process ${request.pid}, since ${what} cannot be probed: ${(error as Error).message}`);
+    } finally {
+      answer();
+    }
+  }
+
+  private async followExec({ pid, tid, first, second }: Request, home: Home, answer: () => void): Promise<void> {
+    using memory = new ProcessMemory(tid);
+    const forbidden = memory.integer(home.control + Process.forbidden, 4);
+    const name = memory.readSome(second, PATH_LIMIT).toString().split("\0")[0]!;
+    const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
+    if (losesPrivileges(`/proc/${tid}/${folder}${name}`)) throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
+    const tracee = await seize(tid);
+    if (!tracee) return;
+    tracee.interrupt();
+    const paused = await until((waited) => pollPause(tracee, waited));
+    answer();
+    using stopped = paused.kind === "gone" ? undefined : await throughExec(tracee, pid, paused, () => this.stopping);
+    if (!stopped || this.stopping) return;
+    using visit = new Visit(stopped);
+    refuseIfUnwatchable(this.session, visit);
+    place(this.session, visit, undefined, forbidden);
+  }
+
+  private async followLoader({ pid, tid }: Request, home: Home, maps: ReturnType<typeof readMaps>): Promise<void> {
+    const { catalog, reports } = this.session;
+    reports.mappings(pid, tid, maps);
+    using memory = new ProcessMemory(tid);
+    const { missing, stale } = differences(catalog.loadedIn(tid, maps), arenasOf(memory, home));
+    if (missing.length + stale.length === 0) return;
+    using stopped = await StoppedProcess.stop(pid);
+    if (stopped.threads.length === 0 || this.stopping) return;
+    using visit = new Visit(stopped);
+    if (!homesIn(visit.maps).some(({ control }) => control === home.control)) return;
+    place(this.session, visit, home, visit.memory.integer(home.control + Process.forbidden, 4));
+  }
+
+  private heedFilter({ pid, tid, first, second }: Request, home: Home): void {
+    using memory = new ProcessMemory(tid);
+    let forbidden = STRICT;
+    if (first !== SeccompMode.strict) {
+      // Libraries pass no filter to learn whether the kernel has them.
+      if (first !== SeccompMode.filter || memory.readSome(second, 16).length < 16) return;
+      const size = memory.integer(second + FilterProgram.length, 2) * FILTER_INSTRUCTION_SIZE;
+      const filter = memory.readSome(memory.integer(second + FilterProgram.filter, 8), size);
+      forbidden = size > 0 && filter.length === size ? forbiddenBy(filter) : 0;
+    }
+    const word = home.control + Process.forbidden;
+    memory.setInteger(word, 4, memory.integer(word, 4) | forbidden);
+    if (forbidden === 0) return;
+    const clock = forbidden & Forbidden.counter ? ", and times are only as fine as the kernel's tick" : "";
+    this.notice(`process ${pid} installs a seccomp filter, so values behind pointers may be absent${clock}; --engine kernel has no such limit`);
+  }
+}

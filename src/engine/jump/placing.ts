@@ -1,0 +1,143 @@
+/**
+ * Brings a stopped process up to date: a home, and an arena and patches for each object that lacks them. The
+ * process is correct after every single write, so sonde may be killed between any two.
+ */
+import fs from "node:fs";
+import { MapFlag, PAGE_SIZE, Protection } from "../../linux/memory.ts";
+import type { MapEntry } from "../../linux/proc.ts";
+import { pack } from "../../linux/struct.ts";
+import { type Address, formatAddress } from "../../model/address.ts";
+import { EngineRefusal } from "../../model/errors.ts";
+import type { Catalog, Loaded } from "./catalog.ts";
+import { arenaSize, buildArena } from "./code/arena.ts";
+import type { Runtime } from "./code/runtime.ts";
+import { clockOffset, thisMachine } from "./features.ts";
+import { ARENA, ARENA_HEADER_SIZE, CONTROL_SIZE, Process, Wiped } from "./layout.ts";
+import { type Arena, arenasOf, type Home, makeHome, unlink } from "./process/home.ts";
+import type { Injector } from "./process/injector.ts";
+import { applyChanges, type Change, encodeJournal, firstMismatch } from "./process/journal.ts";
+import { refuseIfRestricted } from "./process/restrictions.ts";
+import type { Visit } from "./process/visit.ts";
+import { evacuate } from "./process/whereabouts.ts";
+import type { Reports } from "./reports.ts";
+import type { SharedMemory } from "./shared.ts";
+
+export interface Session {
+  readonly catalog: Catalog;
+  readonly runtime: Runtime;
+  readonly shared: SharedMemory;
+  readonly reports: Reports;
+}
+
+const FIXED_IF_FREE = 0x100000;
+const REACH = 2 ** 31 - PAGE_SIZE;
+const LOWEST_ADDRESS = 0x10000;
+const NO_BYTES = Buffer.alloc(0);
+
+type Range = { readonly start: Address; readonly end: Address };
+
+/** Just below the object if possible. Above a program is its heap, so there it goes as far off as it can. */
+function findRoom(taken: readonly Range[], { subject, bias }: Loaded, size: number): Address {
+  const { loads } = subject.binary.elf;
+  const low = bias + Math.min(...loads.map(({ address }) => address));
+  const high = bias + Math.max(...loads.map(({ address, memorySize }) => address + memorySize));
+  const sorted = taken.toSorted((a, b) => a.start - b.start);
+  const starts = sorted.flatMap(({ start }, index) => {
+    const top = Math.min(start, low - (low % PAGE_SIZE) + REACH - (1 << 24));
+    return top - size >= Math.max(sorted[index - 1]?.end ?? LOWEST_ADDRESS, high - REACH) ? top - size : [];
+  });
+  const room = starts.findLast((start) => start < low) ?? starts[0];
+  if (room === undefined) throw new EngineRefusal(`there is no free memory within a jump's reach of ${subject.binary.name}`);
+  return room;
+}
+
+/** The objects that have no arena, and the arenas whose object was unloaded. */
+export function differences(loaded: readonly Loaded[], arenas: readonly Arena[]): { missing: Loaded[]; stale: Arena[] } {
+  const serves = (arena: Arena, { inode, bias }: Loaded): boolean => arena.inode === inode && arena.bias === bias;
+  return {
+    missing: loaded.filter((each) => each.subject.windows.length > 0 && !arenas.some((arena) => serves(arena, each))),
+    stale: arenas.filter((arena) => !loaded.some((each) => serves(arena, each))),
+  };
+}
+
+function settle({ memory, stopped }: Visit, injector: Injector, shared: SharedMemory, forbidden: number): Home {
+  const { pid, tid, threads } = stopped;
+  const home = makeHome(injector, memory, pid, tid, shared);
+  const namespaces = ["pid", "pid_for_children"].map((name) => {
+    // The link is missing until the namespace has its first process.
+    const link = `/proc/${tid}/ns/${name}`;
+    return fs.existsSync(link) && fs.readlinkSync(link);
+  });
+  const foreign = namespaces.some((each) => each !== fs.readlinkSync("/proc/self/ns/pid"));
+  memory.setInteger(home.control + Process.forbidden, 4, forbidden);
+  memory.setInteger(home.control + Process.foreign, 4, Number(foreign));
+  memory.setInteger(home.control + Wiped.pid, 4, injector.call("getpid"));
+  memory.setInteger(home.control + Wiped.threaded, 4, Number(threads.length > 1));
+  return home;
+}
+
+function headerFor(tid: number, maps: readonly MapEntry[], { control }: Home) {
+  const startOf = (name: string): Address => maps.find((each) => each.name === name)?.start ?? 0;
+  const clockFunction = startOf("[vdso]") + thisMachine().clockFunction;
+  return { control, memory: control + CONTROL_SIZE, clockData: startOf("[vvar]"), clockFunction, clockOffset: clockOffset(tid) };
+}
+
+function patch({ runtime, reports }: Session, visit: Visit, home: Home, { subject, bias, inode }: Loaded, { start, end }: Range): void {
+  const { memory, maps, stopped } = visit;
+  const image = buildArena(subject, runtime, bias, start);
+  const semaphores = new Set(subject.hooks.flatMap(({ semaphore }) => semaphore ?? []));
+  const raised = [...semaphores].map((address): Change => ({ address: address + bias, phase: 0, old: NO_BYTES, new: NO_BYTES }));
+  // Without a journal, an arena that is refused is still found, and so neither tried again nor left behind.
+  const mismatch = firstMismatch(memory, image.originals);
+  const changes = mismatch ? [] : [...image.changes, ...raised];
+  const list = home.control + Process.firstArena;
+  const own = { bias, inode, size: end - start, next: memory.integer(list, 8), journal: image.code.length, journalLength: changes.length };
+  image.code.set(pack(ARENA, ARENA_HEADER_SIZE, { ...headerFor(stopped.tid, maps, home), ...own }));
+  memory.write(start, Buffer.concat([image.code, encodeJournal(changes)]));
+  memory.setInteger(list, 8, start);
+  if (mismatch) {
+    throw new EngineRefusal(
+      `the code of ${subject.binary.name} at ${formatAddress(mismatch.address - bias)} in process ${stopped.pid} is not what the file holds`,
+      "remove the breakpoint or probe that another tool has there",
+    );
+  }
+  reports.arena(stopped.pid, start, end - start, image);
+  evacuate(stopped.threads, memory, maps, image.detours);
+  reports.pokes(stopped.pid, applyChanges(memory, changes));
+}
+
+/** @param forbidden what the process's seccomp filters take away */
+export function place(session: Session, visit: Visit, existing: Home | undefined, forbidden: number): void {
+  const { memory, stopped } = visit;
+  const { catalog, runtime, shared, reports } = session;
+  reports.mappings(stopped.pid, stopped.tid, visit.maps);
+  const loaded = catalog.loadedIn(stopped.tid, visit.maps);
+  const { missing, stale } = differences(loaded, existing ? arenasOf(memory, existing) : []);
+  refuseIfRestricted(stopped.tid, forbidden);
+  const { home, rooms } = visit.inject((injector) => {
+    const home = existing ?? settle(visit, injector, shared, forbidden);
+    for (const { start, size } of stale) {
+      unlink(memory, home, start);
+      injector.call("munmap", start, size);
+      reports.arena(stopped.pid, start, size);
+    }
+    visit.refresh();
+    const rooms: Range[] = [];
+    for (const each of missing) {
+      const size = arenaSize(each.subject, runtime);
+      const start = findRoom([...visit.maps, ...rooms], each, size);
+      injector.call("mmap", start, size, Protection.read | Protection.execute, MapFlag.private | MapFlag.anonymous | FIXED_IF_FREE, -1, 0);
+      rooms.push({ start, end: start + size });
+    }
+    return { home, rooms };
+  });
+  const failures = missing.flatMap((each, index) => {
+    try {
+      patch(session, visit, home, each, rooms[index]!);
+      return [];
+    } catch (error) {
+      return [error];
+    }
+  });
+  if (failures.length > 0) throw failures[0];
+}

@@ -1,0 +1,123 @@
+/** Holds the threads of a process under ptrace for a moment. */
+import { constants } from "node:os";
+import { REGISTERS_SIZE, ThreadState } from "../../../arch/x86/thread-state.ts";
+import { tryLibc } from "../../../linux/libc.ts";
+import { readStatus, threadsOf } from "../../../linux/proc.ts";
+import { type Stop, Tracee } from "../../../linux/ptrace.ts";
+import { SystemError } from "../../../linux/syscall.ts";
+import { EngineRefusal } from "../../../model/errors.ts";
+
+/** Milliseconds. Another sonde lets go quickly, and a debugger does not. */
+const Patience = { stop: 3000, ownTracer: 5000, otherTracer: 200, busy: 2 } as const;
+const NAP_MICROSECONDS = 10;
+
+export const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** Most waits are for microseconds. Longer ones leave the event loop free, since the thread may be waiting for it. */
+export async function until<T>(look: (waited: number) => T | undefined): Promise<T> {
+  for (const start = performance.now(); ; ) {
+    const waited = performance.now() - start;
+    const found = look(waited);
+    if (found !== undefined) return found;
+    if (waited < Patience.busy) tryLibc("usleep", NAP_MICROSECONDS);
+    else await sleep(1);
+  }
+}
+
+export function stateOf(tracee: Tracee): ThreadState {
+  return new ThreadState(tracee.registers(REGISTERS_SIZE));
+}
+
+/** A first thread that has exited stays as a zombie, and reports nothing, until the others have too. */
+export function isDead(tid: number): boolean {
+  return /^[ZX]/.test(readStatus(tid).get("State") ?? "X");
+}
+
+/** Gives nothing for a thread that has ended. */
+export async function seize(tid: number): Promise<Tracee | undefined> {
+  let untraced = 0;
+  const result = await until((waited) => {
+    const tracee = Tracee.seize(tid);
+    if (typeof tracee !== "number") return tracee;
+    if (tracee === constants.errno.ESRCH || isDead(tid)) return "ended";
+    const status = readStatus(tid);
+    const tracer = Number(status.get("TracerPid") ?? 0);
+    // With no tracer to be seen, one may just have left.
+    if (tracer === 0 && ++untraced < 3) return undefined;
+    if (tracer === 0) throw new EngineRefusal(`cannot attach to process ${tid}: ${new SystemError("ptrace", tracee).message}`, "run sonde as root, or start the program with sonde");
+    const patience = tracer === process.pid ? Patience.ownTracer : `${tracer}` === status.get("PPid") ? 0 : Patience.otherTracer;
+    if (waited >= patience) throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "detach that debugger");
+    return undefined;
+  });
+  return result === "ended" ? undefined : result;
+}
+
+/** Call it until it gives a stop, after `interrupt`. A signal that comes first is delivered. */
+export function pollPause(tracee: Tracee, waited: number): Stop | undefined {
+  const stop = tracee.poll();
+  if (!stop) return waited > Patience.busy && isDead(tracee.tid) ? { kind: "gone" } : undefined;
+  if (stop.kind === "paused" || stop.kind === "suspended" || stop.kind === "gone") return stop;
+  tracee.interrupt();
+  tracee.resume("continue", stop);
+  return undefined;
+}
+
+/** A thread cannot be let go before it has stopped. */
+export async function letGo(tracee: Tracee): Promise<void> {
+  tracee.interrupt();
+  await until((waited) => pollPause(tracee, waited));
+  tracee.resume("detach");
+}
+
+export class StoppedProcess implements Disposable {
+  constructor(
+    readonly pid: number,
+    readonly threads: Tracee[] = [],
+  ) {}
+
+  /** It has no threads if the process has ended. */
+  static async stop(pid: number): Promise<StoppedProcess> {
+    const stopped = new StoppedProcess(pid);
+    const seen = new Set<number>();
+    const running = new Set<Tracee>();
+    try {
+      for (let fresh = threadsOf(pid); fresh.length > 0; fresh = threadsOf(pid).filter((tid) => !seen.has(tid))) {
+        for (const tid of fresh) {
+          seen.add(tid);
+          const tracee = await seize(tid);
+          tracee?.interrupt();
+          if (tracee) running.add(tracee);
+        }
+        await until((waited) => stopped.collect(running, waited));
+      }
+      return stopped;
+    } catch (error) {
+      stopped[Symbol.dispose]();
+      for (const tracee of running) void letGo(tracee);
+      throw error;
+    }
+  }
+
+  /** Any thread that is alive. /proc shows no memory for a first thread that has exited. */
+  get tid(): number {
+    return this.threads[0]?.tid ?? this.pid;
+  }
+
+  private collect(running: Set<Tracee>, waited: number): true | undefined {
+    for (const tracee of running) {
+      const stop = pollPause(tracee, waited);
+      if (stop) running.delete(tracee);
+      if (!stop || stop.kind === "gone") continue;
+      this.threads.push(tracee);
+      const repeat = stop.kind === "paused" && stateOf(tracee).uninterrupted;
+      if (repeat) tracee.setRegisters(repeat.bytes);
+    }
+    if (running.size === 0) return true;
+    if (waited > Patience.stop) throw new EngineRefusal(`a thread of process ${this.pid} is stuck in the kernel`, "try again later");
+    return undefined;
+  }
+
+  [Symbol.dispose](): void {
+    for (const tracee of this.threads.splice(0)) tracee.resume("detach");
+  }
+}

@@ -1,0 +1,71 @@
+/** Collects the side records: what processes map, and what the engine does to their code. */
+import { type MapEntry, readStatus } from "../../linux/proc.ts";
+import type { Address } from "../../model/address.ts";
+import type { SideRecord } from "../../model/records.ts";
+import type { AttachOptions } from "../engine.ts";
+import { pathOfMapping } from "./catalog.ts";
+import type { ArenaImage } from "./code/arena.ts";
+import type { Change } from "./process/journal.ts";
+
+const REMEMBERED_PROCESSES = 4096;
+
+export class Reports {
+  private records: SideRecord[] = [];
+  private readonly mapped = new Map<number, Set<string>>();
+  private floor: number;
+
+  constructor(private readonly options: AttachOptions) {
+    this.floor = this.now();
+  }
+
+  take(): SideRecord[] {
+    const taken = this.records;
+    this.records = [];
+    this.floor = this.now();
+    return taken.sort((a, b) => a.time - b.time);
+  }
+
+  /** A child is heard of during its first hit, which may have read the clock already, so it is dated earlier. */
+  newProcess(pid: number, tid: number, maps: readonly MapEntry[]): void {
+    if (!this.options.mappings || this.mapped.has(pid)) return;
+    this.records.push({ type: "fork", time: this.floor, pid, parent: Number(readStatus(tid).get("PPid") ?? 0) });
+    this.mappings(pid, tid, maps, this.floor);
+  }
+
+  mappings(pid: number, tid: number, maps: readonly MapEntry[], time = this.now()): void {
+    if (!this.options.mappings) return;
+    const [known, present] = [this.mapped.get(pid), new Set<string>()];
+    for (const map of maps) {
+      const { start, end, offset, name, inode, permissions } = map;
+      if (permissions[2] !== "x" || (inode === 0 && name !== "[vdso]")) continue;
+      const key = `${start} ${end} ${offset} ${inode}`;
+      present.add(key);
+      if (known?.has(key)) continue;
+      const path = inode === 0 ? undefined : pathOfMapping(tid, map);
+      this.records.push({ type: "mapping", time, pid, start, end, offset, name, ...(path && path !== name && { path }) });
+    }
+    if (this.mapped.size >= REMEMBERED_PROCESSES) this.mapped.clear();
+    this.mapped.set(pid, present);
+  }
+
+  arena(pid: number, address: Address, size: number, image?: ArenaImage): void {
+    if (!this.options.code) return;
+    const registered = image !== undefined;
+    this.records.push({ type: "symbol", time: this.now(), pid, name: "sonde_trampolines", address, size, kind: "ool", registered });
+    for (const { start, end } of image?.trampolines ?? []) {
+      const bytes = image!.code.subarray(start - address, end - address);
+      this.records.push({ type: "poke", time: this.now(), pid, address: start, old: new Uint8Array(), new: bytes });
+    }
+  }
+
+  pokes(pid: number, changes: readonly Change[]): void {
+    if (!this.options.code) return;
+    const time = this.now();
+    for (const change of changes) this.records.push({ type: "poke", time, pid, address: change.address, old: change.old, new: change.new });
+  }
+
+  private now(): number {
+    const [seconds, nanoseconds] = process.hrtime();
+    return (seconds - this.options.origin) * 1e9 + nanoseconds;
+  }
+}

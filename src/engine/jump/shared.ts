@@ -1,0 +1,98 @@
+/** Sonde's side of the memory that it shares with every traced process. */
+import fs from "node:fs";
+import { futexWait, futexWake, Lifeline } from "../../linux/futex.ts";
+import { libc } from "../../linux/libc.ts";
+import { MapFlag, MappedMemory, Protection } from "../../linux/memory.ts";
+import { cString, member } from "../../linux/struct.ts";
+import { foreign } from "../../linux/syscall.ts";
+import { CONTROL_SIZE, Control, SHARED_NAME, SLOT_COUNT, SLOT_SIZE, Slot, SlotState } from "./layout.ts";
+
+const Memfd = { closeOnExec: 1, sealable: 2, addSeals: 1033, noShrinking: 2 } as const;
+const PUNCH_HOLE = 3;
+
+/** A traced process can write anything here, so none of it is trusted further than that process. */
+export interface Request {
+  /** As an offset from the control block. */
+  readonly slot: number;
+  readonly kind: number;
+  readonly pid: number;
+  readonly tid: number;
+  /** Its low 32 bits, signed. */
+  readonly first: number;
+  readonly second: number;
+}
+
+export class SharedMemory implements Disposable {
+  readonly descriptor: number;
+  readonly inode: number;
+  readonly size: number;
+  /** The program's part. */
+  readonly memory: ArrayBuffer;
+  private readonly mapped: MappedMemory;
+  private readonly control: Buffer;
+  private readonly lifeline: Lifeline;
+
+  constructor(programSize: number, settings: { readonly patient: boolean; readonly announce: boolean }) {
+    this.size = CONTROL_SIZE + programSize;
+    this.descriptor = libc("memfd_create", cString(SHARED_NAME), Memfd.closeOnExec | Memfd.sealable);
+    fs.ftruncateSync(this.descriptor, this.size);
+    libc("fcntl", this.descriptor, Memfd.addSeals, Memfd.noShrinking);
+    this.inode = fs.fstatSync(this.descriptor).ino;
+    this.mapped = new MappedMemory(this.size, Protection.read | Protection.write, MapFlag.shared, this.descriptor);
+    this.control = Buffer.from(this.mapped.bytes, 0, CONTROL_SIZE);
+    this.memory = foreign().koffi.view(BigInt(this.mapped.address + CONTROL_SIZE), programSize);
+    this.control[Control.patient] = Number(settings.patient);
+    this.control[Control.announce] = Number(settings.announce);
+    this.newEpoch();
+    this.lifeline = new Lifeline(this.control, this.mapped.address, Control.gate, Control.link);
+  }
+
+  get forked(): boolean {
+    return this.control[Control.forked] !== 0;
+  }
+
+  newEpoch(): void {
+    Atomics.add(new BigInt64Array(this.mapped.bytes, Control.epoch, 1), 0, 1n);
+  }
+
+  /** Takes the requests that are posted. `rung` then settles at the next one, or after a while. */
+  takeRequests(milliseconds: number): { requests: Request[]; rung: Promise<void> } {
+    const { control } = this;
+    const rings = control.readInt32LE(Control.doorbell);
+    const requests: Request[] = [];
+    for (let index = 0, slot = Control.slots as number; index < SLOT_COUNT; index++, slot += SLOT_SIZE) {
+      if (control[slot + Slot.state] !== SlotState.posted) continue;
+      control[slot + Slot.state] = SlotState.taken;
+      const [tid, pid] = [control.readInt32LE(slot + Slot.ids), control.readInt32LE(slot + Slot.ids + 4)];
+      const [first, second] = [control.readInt32LE(slot + Slot.first), member(control, [Slot.second, 8], slot)];
+      requests.push({ slot, kind: control[slot + Slot.kind]!, pid, tid, first, second });
+    }
+    return { requests, rung: futexWait(this.mapped.address + Control.doorbell, rings, milliseconds) };
+  }
+
+  /** The answer to `identify` is the ids. */
+  answer({ slot, pid, tid }: Request): void {
+    this.control.writeInt32LE(tid, slot + Slot.answer);
+    this.control.writeInt32LE(pid, slot + Slot.answer + 4);
+    this.control[slot + Slot.state] = SlotState.answered;
+    futexWake(this.mapped.address + slot + Slot.state);
+  }
+
+  /** From now on no hook runs its routine, and no thread waits for sonde. */
+  closeGate(): void {
+    this.lifeline[Symbol.dispose]();
+    for (let slot = Control.slots as number; slot < CONTROL_SIZE; slot += SLOT_SIZE) {
+      if (this.control[slot + Slot.state] !== SlotState.free) futexWake(this.mapped.address + slot + Slot.state);
+    }
+    this.control.writeInt32LE(~this.control.readInt32LE(Control.doorbell), Control.doorbell);
+    futexWake(this.mapped.address + Control.doorbell);
+  }
+
+  /** Gives the pages back even if some process still maps them. */
+  [Symbol.dispose](): void {
+    this.closeGate();
+    this.mapped[Symbol.dispose]();
+    libc("fallocate", this.descriptor, PUNCH_HOLE, CONTROL_SIZE, this.size);
+    fs.closeSync(this.descriptor);
+  }
+}
