@@ -64,7 +64,7 @@ export class SharedMemory implements Disposable {
       if (control[slot + Slot.state] !== SlotState.posted) continue;
       control[slot + Slot.state] = SlotState.taken;
       const [tid, pid] = [control.readInt32LE(slot + Slot.ids), control.readInt32LE(slot + Slot.ids + 4)];
-      const [first, second] = [control.readInt32LE(slot + Slot.first), member(control, [Slot.second, 8], slot)];
+      const [first, second] = [control.readInt32LE(slot + Slot.first), member(control, [slot + Slot.second, 8])];
       requests.push({ slot, kind: control[slot + Slot.kind]!, pid, tid, first, second });
     }
     return { requests, rung: futexWait(this.mapped.address + Control.doorbell, rings, milliseconds) };

@@ -128,6 +128,7 @@ class Translator {
     switch (name) {
       case "readKernel":
       case "readKernelText":
+      case "userRegisters":
         return code.store(rax, imm(-1));
       case "kernelStack":
         return code.set(rax, 0);

@@ -34,7 +34,7 @@ export function decodeJournal(bytes: Buffer): Change[] {
     const at = index * JOURNAL_ENTRY_SIZE;
     const length = Math.min(bytes[at + Entry.length]!, Entry.new - Entry.old);
     const part = (offset: number): Buffer => bytes.subarray(at + offset, at + offset + length);
-    const [address, phase] = [member(bytes, [Entry.address, 8], at), bytes.readUInt16LE(at + Entry.phase)];
+    const [address, phase] = [member(bytes, [at + Entry.address, 8]), bytes.readUInt16LE(at + Entry.phase)];
     return { address, phase, old: part(Entry.old), new: part(Entry.new) };
   });
 }
