@@ -4,9 +4,9 @@
  *
  *     home:   thread table | wiped page | process page | control | the program's memory
  *             \_ zero after a fork ___/   \ inherited /  \_ shared with sonde and all ___/
- *     arena:  header | services | routines | parameters | trampolines | journal      (one near each object)
+ *     arena:  header | services | routines | parameters | trampolines | origins | journal
  *
- * Offsets into the home count from the control block, which /proc/PID/maps shows by name.
+ * An arena lies near each patched object. Offsets into the home count from the control block, which /proc/PID/maps shows by name.
  */
 import { PAGE_SIZE } from "../../linux/memory.ts";
 
@@ -90,5 +90,11 @@ export const ARENA = {
   inode: [64, 8],
   journal: [72, 4],
   journalLength: [76, 4],
+  /** They end at the journal. */
+  origins: [80, 4],
 } as const;
 export const ARENA_HEADER_SIZE = 128;
+
+/** At this offset in the arena, a thread's state is what it would be at this address. */
+export const Origin = { offset: 0, address: 4 } as const;
+export const ORIGIN_SIZE = 12;

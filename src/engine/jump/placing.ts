@@ -91,7 +91,7 @@ function patch({ runtime, reports }: Session, visit: Visit, home: Home, { subjec
   const mismatch = firstMismatch(memory, image.originals);
   const changes = mismatch ? [] : [...image.changes, ...raised];
   const list = home.control + Process.firstArena;
-  const own = { bias, inode, size: end - start, next: memory.integer(list, 8), journal: image.code.length, journalLength: changes.length };
+  const own = { bias, inode, size: end - start, next: memory.integer(list, 8), origins: image.origins, journal: image.code.length, journalLength: changes.length };
   image.code.set(pack(ARENA, ARENA_HEADER_SIZE, { ...headerFor(stopped.tid, maps, home), ...own }));
   memory.write(start, Buffer.concat([image.code, encodeJournal(changes)]));
   memory.setInteger(list, 8, start);

@@ -33,10 +33,11 @@ export interface Interests {
 }
 
 const C_LIBRARY = /^(libc[.-]|libpthread[.-]|ld-musl)/;
+const UNWINDER = /^libgcc_s[.-]/;
 const GNU_LOADER = /^ld-(linux|\d)/;
 
 export function isSystemLibrary(name: string): boolean {
-  return C_LIBRARY.test(path.basename(name)) || GNU_LOADER.test(path.basename(name));
+  return [C_LIBRARY, GNU_LOADER, UNWINDER].some((pattern) => pattern.test(path.basename(name)));
 }
 
 function addressesOf(binary: Binary, name: string): Address[] {
@@ -53,8 +54,10 @@ function findWatches(flow: CodeFlow, interests: Interests): [WatchName, SyscallS
   const name = path.basename(binary.dynamic.soname ?? binary.name);
   const loader = GNU_LOADER.test(name);
   const library = C_LIBRARY.test(name) || (binary.dynamic.executable && !binary.elf.interpreter && !loader);
-  if (binary.go || (!loader && !library)) return [];
-  const watches: [WatchName, SyscallSite[]][] = [["watchLoader", returnsOf(flow, "_dl_debug_state")]];
+  const unwinders = UNWINDER.test(name) || binary.dynamic.executable ? addressesOf(binary, "_Unwind_Find_FDE") : [];
+  const watches: [WatchName, SyscallSite[]][] = [["watchUnwinder", unwinders.map((address) => ({ address, after: false }))]];
+  if (!loader && !library) return watches;
+  watches.push(["watchLoader", returnsOf(flow, "_dl_debug_state")]);
   // The loader closes a library's file as soon as all of it is mapped.
   if (loader && interests.libraries) watches.push(["watchLoader", findSyscalls(flow, [Syscall.close])]);
   if (loader) return watches;

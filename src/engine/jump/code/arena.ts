@@ -8,6 +8,7 @@ import type { Window } from "../../../arch/x86/windows.ts";
 import type { Hook } from "../../../compile/program.ts";
 import { PAGE_SIZE } from "../../../linux/memory.ts";
 import type { Address } from "../../../model/address.ts";
+import { ORIGIN_SIZE } from "../layout.ts";
 import { type Change, JOURNAL_ENTRY_SIZE } from "../process/journal.ts";
 import type { Subject } from "../subject.ts";
 import type { Runtime, WatchName } from "./runtime.ts";
@@ -24,6 +25,8 @@ export interface Detour {
 export interface ArenaImage {
   /** All but the journal, with the header blank. */
   readonly code: Buffer;
+  /** As an offset. */
+  readonly origins: number;
   readonly changes: readonly Change[];
   /** Every window, with the bytes that the process must have there as both old and new. */
   readonly originals: readonly Change[];
@@ -40,7 +43,7 @@ export function arenaSize(subject: Subject, runtime: Runtime): number {
   let size = runtimeFor(subject, runtime).length;
   for (const { parameters } of subject.hooks) size += 8 + 8 * parameters.length + STUB_SIZE + JOURNAL_ENTRY_SIZE;
   for (const { before, after } of subject.stubs.values()) size += (before.length + after.length) * STUB_SIZE;
-  for (const { steps } of subject.windows) size += (steps.length + 1) * GROWTH_LIMIT + 2 * JOURNAL_ENTRY_SIZE;
+  for (const { steps } of subject.windows) size += (steps.length + 1) * (GROWTH_LIMIT + ORIGIN_SIZE) + 2 * JOURNAL_ENTRY_SIZE;
   return Math.ceil(size / PAGE_SIZE) * PAGE_SIZE;
 }
 
@@ -137,6 +140,11 @@ export function buildArena(subject: Subject, runtime: Runtime, bias: number, sta
     return [writer.jump(window.island, to, phase - 1), writer.change(window.start, phase, short)];
   });
   const originals = subject.windows.map(({ start, end }) => writer.change(start, 0, subject.binary.bytesAt(start, end - start)!));
-  writer.code.align(8);
-  return { code: writer.code.code, changes, originals, detours: writer.detours, trampolines };
+  const { code } = writer;
+  const origins = code.here - start;
+  for (const [address, { instruction }] of writer.detours) {
+    code.integer(instruction - start, 4);
+    code.integer(address, 8);
+  }
+  return { code: code.code, origins, changes, originals, detours: writer.detours, trampolines };
 }

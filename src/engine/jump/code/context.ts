@@ -38,6 +38,7 @@ const FUNCTIONS = [
   "watchSyscall",
   "watchLoader",
   "watchRename",
+  "watchUnwinder",
 ] as const;
 
 /**

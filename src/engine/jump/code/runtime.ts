@@ -7,10 +7,11 @@ import { type Context, declareFunctions, type Features } from "./context.ts";
 import { emitIdentity } from "./identity.ts";
 import { emitReading } from "./reading.ts";
 import { emitRoutine } from "./routine.ts";
+import { emitUnwinding } from "./unwinding.ts";
 import { emitWaiting } from "./waiting.ts";
 import { emitWatching } from "./watching.ts";
 
-export type WatchName = "watchSyscall" | "watchLoader" | "watchRename";
+export type WatchName = "watchSyscall" | "watchLoader" | "watchRename" | "watchUnwinder";
 
 export interface Runtime {
   /** From the start of the arena, with room for its header. It runs at any address. */
@@ -25,7 +26,7 @@ export function buildRuntime(routines: readonly Routine[], features: Features): 
   const context: Context = { code: new Assembler(), functions: declareFunctions(), features };
   const { code, functions } = context;
   code.bytes(new Uint8Array(ARENA_HEADER_SIZE));
-  for (const emit of [emitClock, emitIdentity, emitReading, emitWaiting, emitWatching]) {
+  for (const emit of [emitClock, emitIdentity, emitReading, emitWaiting, emitWatching, emitUnwinding]) {
     code.align(64);
     emit(context);
   }
