@@ -21,6 +21,9 @@ export interface OpenOptions extends Pick<ElfOptions, "sectionAddresses"> {
   readonly root?: string;
 }
 
+/** By the identity of the file, from whichever `Binaries` opened it last. */
+const latest = new Map<string, Binary>();
+
 export class Binaries {
   private readonly opened = new Map<string, Binary>();
 
@@ -45,6 +48,7 @@ export class Binaries {
       const home = name === path ? fs.realpathSync.native(path) : name;
       binary = assembleBinary(elf, path, new DebugFiles(elf, { ...this.options, home, root, read }));
       this.opened.set(key, binary);
+      if (stats && !sectionAddresses) latest.set(identityOf(stats), binary);
     }
     return binary;
   }
@@ -52,8 +56,9 @@ export class Binaries {
 
 let plain: Binaries | undefined;
 
-/** For a file's code and headers, when the user's options for debug files do not matter. */
-export function openBinary(path: string): Binary {
+/** For a file's code and headers, when the user's options for debug files do not matter. It reuses what is parsed. */
+export function openBinary(path: string, name = path): Binary {
+  const stats = statFile(path);
   plain ??= new Binaries();
-  return plain.open(path);
+  return (stats && latest.get(identityOf(stats))) ?? plain.open(path, { name });
 }

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import { constants } from "node:os";
 import { libc, tryLibc } from "../linux/libc.ts";
-import { cString, member, words } from "../linux/struct.ts";
 import { ProcessHandle, WaitFlag, waitFor } from "../linux/pidfd.ts";
+import { cString, member, words } from "../linux/struct.ts";
 import { addressOfBuffer, foreign, SystemError } from "../linux/syscall.ts";
 import { CommandError, SondeError } from "../model/errors.ts";
 import { argumentBytes, descriptorLimit, ignoresHangup, inheritedDescriptors } from "./surroundings.ts";

@@ -19,7 +19,14 @@ const START = `${process.execPath} start.cjs`;
 
 beforeAll(() => {
   shell(folder, `chmod +x bare orphan garbage; ln -s ${ROOT}/node_modules .`);
-  buildSync({ entryPoints: [`${folder}/start.ts`], outfile: `${folder}/start.cjs`, bundle: true, platform: "node", target: "node20", packages: "external" });
+  buildSync({
+    entryPoints: [`${folder}/start.ts`],
+    outfile: `${folder}/start.cjs`,
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    packages: "external",
+  });
 });
 
 test("a held command has run nothing, and gives its status once released", async () => {
@@ -37,7 +44,8 @@ test("it never runs if sonde dies first", () => {
 
 test("it has the descriptors, signals, limits, environment and bytes that it would have had", () => {
   const look = `sh -c 'ls /proc/self/fd; grep -E "^Sig(Blk|Ign)" /proc/self/status; ulimit -n; env | grep -v ^_= | sort; printf %s "$0" | od -x' $'\\xff'`;
-  const under = (prefix: string): string => shell(folder, `ulimit -Sn 321; trap '' HUP; ${prefix} ${look} 3<bare 7< <(:) 40<bare; :`);
+  const under = (prefix: string): string =>
+    shell(folder, `ulimit -Sn 321; trap '' HUP; ${prefix} ${look} 3<bare 7< <(:) 40<bare; :`);
   expect(under(START)).toBe(under(""));
 });
 

@@ -257,7 +257,13 @@ export class Assembler {
   }
 
   /** Compares, and jumps if the condition holds. */
-  branch(condition: keyof typeof Condition, left: Gpr | Memory, right: Gpr | Memory | Immediate, target: Label, size: 4 | 8 = 8): void {
+  branch(
+    condition: keyof typeof Condition,
+    left: Gpr | Memory,
+    right: Gpr | Memory | Immediate,
+    target: Label,
+    size: 4 | 8 = 8,
+  ): void {
     this.op("cmp", left, right, size);
     this.jumpIf(Condition[condition], target);
   }

@@ -24,7 +24,8 @@ function copy(code: Assembler, decoder: Decoder, bias: number, choice?: number):
     if (decoder.ripRelative && offset === decoder.displacementOffset) {
       code.relative(decoder.target + bias, decoder.length - offset - 4);
       offset += 3;
-    } else if (choice !== undefined && offset === decoder.opcodeOffset + 1) code.byte((decoder.modrm & 0xc7) | (choice << 3));
+    } else if (choice !== undefined && offset === decoder.opcodeOffset + 1)
+      code.byte((decoder.modrm & 0xc7) | (choice << 3));
     else code.byte(decoder.code[first + offset]!);
   }
 }
@@ -46,7 +47,12 @@ function pushThenJump(code: Assembler, address: Address, jumpLength: number, jum
  * @param bias what to add to the decoder's addresses
  * @param resolve where a jump to an address of the decoder's is to go
  */
-export function emitMoved(code: Assembler, decoder: Decoder, bias: number, resolve: (target: Address) => Label | number): void {
+export function emitMoved(
+  code: Assembler,
+  decoder: Decoder,
+  bias: number,
+  resolve: (target: Address) => Label | number,
+): void {
   const { flow, opcode } = decoder;
   if (flow === Flow.jump) code.jump(resolve(decoder.target));
   else if (flow === Flow.branch && opcode >= Opcode.loopne && opcode <= Opcode.jrcxz) {
@@ -56,9 +62,11 @@ export function emitMoved(code: Assembler, decoder: Decoder, bias: number, resol
     code.bytes([SHORT_JUMP_SIZE, Opcode.shortJump, JUMP_SIZE]);
     code.jump(resolve(decoder.target));
   } else if (flow === Flow.branch) code.jumpIf(opcode & 0xf, resolve(decoder.target));
-  else if (flow === Flow.call) pushThenJump(code, decoder.next + bias, JUMP_SIZE, () => code.jump(resolve(decoder.target)));
+  else if (flow === Flow.call)
+    pushThenJump(code, decoder.next + bias, JUMP_SIZE, () => code.jump(resolve(decoder.target)));
   else if (flow !== Flow.indirectCall) copy(code, decoder, bias);
-  else if (decoder.base !== rsp) pushThenJump(code, decoder.next + bias, decoder.length, () => copy(code, decoder, bias, Indirect.jump));
+  else if (decoder.base !== rsp)
+    pushThenJump(code, decoder.next + bias, decoder.length, () => copy(code, decoder, bias, Indirect.jump));
   else {
     // The operand must be read before the stack pointer moves. The target then waits in the red zone.
     copy(code, decoder, bias, Indirect.push);

@@ -21,7 +21,8 @@ const isPrefix = (byte: number): boolean => byte >> 4 === 4 || byte === 0x66;
 
 function mayChangeArguments(decoder: Decoder): boolean {
   const { opcode } = decoder;
-  if (opcode === Opcode.movTo || opcode === Opcode.storeImmediate) return WATCHED_REGISTERS.includes(decoder.operandRegister);
+  if (opcode === Opcode.movTo || opcode === Opcode.storeImmediate)
+    return WATCHED_REGISTERS.includes(decoder.operandRegister);
   if (opcode === Opcode.movFrom || opcode === Opcode.lea) return WATCHED_REGISTERS.includes(decoder.register);
   return (opcode & ~7) !== Opcode.movImmediate || WATCHED_REGISTERS.includes(decoder.opcodeRegister);
 }

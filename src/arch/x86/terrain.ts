@@ -50,12 +50,16 @@ export class Terrain {
     private readonly flow: CodeFlow,
     readonly piece: Piece,
   ) {
-    this.unresolved = piece.indirectJumps.filter((jump) => jump.slot === undefined && !jump.targets).map((jump) => jump.address);
-    for (const { address, target } of piece.jumps) this.sources.set(target, [...(this.sources.get(target) ?? []), address]);
+    this.unresolved = piece.indirectJumps
+      .filter((jump) => jump.slot === undefined && !jump.targets)
+      .map((jump) => jump.address);
+    for (const { address, target } of piece.jumps)
+      this.sources.set(target, [...(this.sources.get(target) ?? []), address]);
     for (const owner of [piece, ...this.hotParts()]) {
       for (const { target } of [...owner.calls, ...owner.references]) this.pinned.add(target);
       for (const pad of owner.landingPads) this.pinned.add(pad);
-      for (const list of new Set(owner.indirectJumps.map((jump) => jump.targets))) list?.forEach((to) => this.pinned.add(to));
+      for (const list of new Set(owner.indirectJumps.map((jump) => jump.targets)))
+        list?.forEach((to) => this.pinned.add(to));
     }
     this.findPadding();
   }
@@ -151,7 +155,11 @@ export class Terrain {
     const { end } = this.piece;
     const { symbols, frames, elf } = this.flow.binary;
     const section = elf.sectionAt(end - 1);
-    const limit = Math.min(end + PADDING_LIMIT, symbols.after(end - 1) ?? Infinity, section ? section.address + section.size : end);
+    const limit = Math.min(
+      end + PADDING_LIMIT,
+      symbols.after(end - 1) ?? Infinity,
+      section ? section.address + section.size : end,
+    );
     const decoder = limit > end ? this.flow.decoderAt(end, limit - end) : undefined;
     for (let more = decoder !== undefined; decoder && more; more = decoder.decode(decoder.next)) {
       const step = stepOf(decoder);

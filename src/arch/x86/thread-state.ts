@@ -38,7 +38,8 @@ export class ThreadState {
 
   with(changes: { readonly [name in Name]?: number }): ThreadState {
     const bytes = Buffer.from(this.bytes);
-    for (const [name, value] of Object.entries(changes)) bytes.writeBigInt64LE(BigInt(value), NAMES.indexOf(name as Name) * 8);
+    for (const [name, value] of Object.entries(changes))
+      bytes.writeBigInt64LE(BigInt(value), NAMES.indexOf(name as Name) * 8);
     return new ThreadState(bytes);
   }
 

@@ -64,7 +64,8 @@ export class WindowPlanner {
     if (!trusted) {
       if (this.flow.binary.frames.entryAt(address)?.signal) return `unwinders recognise ${subject} by its bytes`;
       const piece = this.flow.pieceAt(address);
-      if (piece?.regular && !terrainOf(this.flow, piece).at(address)) return `${formatAddress(address)} is inside an instruction`;
+      if (piece?.regular && !terrainOf(this.flow, piece).at(address))
+        return `${formatAddress(address)} is inside an instruction`;
     }
     if (this.coverAny(step, Redirect.depth)) return undefined;
     return `${subject} is shorter than a jump, and other code may jump to the bytes next to it`;
@@ -73,14 +74,17 @@ export class WindowPlanner {
   private coverAny(step: Step, depth: number): boolean {
     const { address, end } = step;
     if (this.owners.has(address)) return true;
-    if (end - address >= JUMP_SIZE) return this.take({ start: address, end, steps: [step], sources: [], spare: address + JUMP_SIZE });
+    if (end - address >= JUMP_SIZE)
+      return this.take({ start: address, end, steps: [step], sources: [], spare: address + JUMP_SIZE });
     const piece = this.flow.pieceFrom(address);
     if (!piece) return false;
     const terrain = terrainOf(this.flow, piece);
     const long = this.candidates(terrain, address, JUMP_SIZE);
     const plain = long.find((window) => this.isSelfContained(window));
     if (plain) return this.take(plain);
-    const short = this.candidates(terrain, address, SHORT_JUMP_SIZE).filter(({ start, end }) => end - start < JUMP_SIZE);
+    const short = this.candidates(terrain, address, SHORT_JUMP_SIZE).filter(
+      ({ start, end }) => end - start < JUMP_SIZE,
+    );
     const all = [...short.filter((window) => this.isSelfContained(window)), ...(depth > 0 ? [...long, ...short] : [])];
     return all.some((window) => this.attempt(window, depth));
   }
@@ -97,7 +101,8 @@ export class WindowPlanner {
       const decoder = this.flow.decoderAt(source, LONGEST_INSTRUCTION);
       return decoder !== undefined && !stepOf(decoder).immovable && this.coverAny(stepOf(decoder), depth - 1);
     };
-    if ((window.end - window.start >= JUMP_SIZE || this.findIsland(window)) && window.sources.every(redirected)) return true;
+    if ((window.end - window.start >= JUMP_SIZE || this.findIsland(window)) && window.sources.every(redirected))
+      return true;
     for (const [address, owner] of this.history.splice(mark).reverse()) {
       if (owner) this.owners.set(address, owner);
       else this.owners.delete(address);
@@ -120,12 +125,19 @@ export class WindowPlanner {
       const apart = host.end <= guest.start || host.start >= guest.end;
       if (apart && this.isSelfContained(host) && (!best || this.hostCost(host) < this.hostCost(best))) best = host;
     }
-    return best !== undefined && this.take({ ...best, spare: best.spare + JUMP_SIZE }) && this.take({ ...guest, island: best.spare });
+    return (
+      best !== undefined &&
+      this.take({ ...best, spare: best.spare + JUMP_SIZE }) &&
+      this.take({ ...guest, island: best.spare })
+    );
   }
 
   /** Padding and instructions that are moved anyway cost the program nothing. */
   private hostCost(host: Window): number {
-    return costOf({ ...host, end: host.start }) + host.steps.filter((step) => !step.padding && !this.owners.has(step.address)).length;
+    return (
+      costOf({ ...host, end: host.start }) +
+      host.steps.filter((step) => !step.padding && !this.owners.has(step.address)).length
+    );
   }
 
   private candidates(terrain: Terrain, address: Address, size: number): Window[] {

@@ -54,7 +54,8 @@ export class JumpAttachment implements Attachment {
   async launch(argv: readonly string[]): Promise<void> {
     const command = holdCommand(argv);
     [this.command, this.pid, this.ended] = [command, command.pid, command.ended];
-    if (losesPrivileges(command.path)) throw new EngineRefusal(`${command.path} would lose its privileges under ptrace`, "run sonde as root");
+    if (losesPrivileges(command.path))
+      throw new EngineRefusal(`${command.path} would lose its privileges under ptrace`, "run sonde as root");
     const tracee = await seize(command.pid);
     if (tracee) {
       tracee.interrupt();
@@ -83,7 +84,8 @@ export class JumpAttachment implements Attachment {
       using visit = new Visit(stopped);
       refuseIfUnwatchable(session, visit);
       for (const home of homesIn(visit.maps)) {
-        if (ownerOf(visit.memory, home) !== 0) throw new EngineRefusal(`another sonde has its jumps in process ${this.pid}`, "end that one first");
+        if (ownerOf(visit.memory, home) !== 0)
+          throw new EngineRefusal(`another sonde has its jumps in process ${this.pid}`, "end that one first");
         remove(visit, home);
       }
       place(session, visit, undefined, forbidden);
@@ -140,7 +142,8 @@ export class JumpAttachment implements Attachment {
       }
       // With the gate closed, the watches no longer report forks.
       const unseen = shared.forked || !isDead(this.pid);
-      fresh = unseen && this.follower ? housedProcesses(shared.inode, this.started).filter((pid) => !seen.has(pid)) : [];
+      fresh =
+        unseen && this.follower ? housedProcesses(shared.inode, this.started).filter((pid) => !seen.has(pid)) : [];
     }
   }
 
@@ -153,7 +156,8 @@ export class JumpAttachment implements Attachment {
         if (stopped.threads.length === 0 || this.leaveStopped(stopped)) return;
       }
     } catch (error) {
-      if (!isDead(pid)) this.options.notify(`process ${pid} keeps its jumps, which now do nothing: ${(error as Error).message}`);
+      if (!isDead(pid))
+        this.options.notify(`process ${pid} keeps its jumps, which now do nothing: ${(error as Error).message}`);
     }
   }
 

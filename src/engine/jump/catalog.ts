@@ -6,7 +6,7 @@ import type { Hook, Program } from "../../compile/program.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
 import { SondeError } from "../../model/errors.ts";
-import { Binaries } from "../../target/binaries.ts";
+import { openBinary } from "../../target/binaries.ts";
 import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
 
 /** A file that is fully mapped in a process. */
@@ -52,26 +52,33 @@ export function pathOfMapping(tid: number, { name, inode, start, end }: MapEntry
 /** Nothing while the loader is still mapping it, or if the program has mapped a part of it as data. */
 function biasOf(binary: Binary, entry: MapEntry, maps: readonly MapEntry[]): number | undefined {
   const { loads } = binary.elf;
-  const code = loads.find((each) => each.executable && entry.offset + PAGE_SIZE > each.offset && entry.offset < each.offset + each.fileSize);
+  const code = loads.find(
+    (each) => each.executable && entry.offset + PAGE_SIZE > each.offset && entry.offset < each.offset + each.fileSize,
+  );
   if (!code) return undefined;
   const bias = entry.start - entry.offset - (code.address - code.offset);
   const complete = loads.every(({ address, offset, fileSize, executable }) => {
     const map = maps.find(({ start, end }) => start <= bias + address && bias + address < end);
     if (fileSize === 0 || (map && !executable && map.inode !== entry.inode)) return true;
-    return map !== undefined && map.start - map.offset === bias + address - offset && (!executable || map.permissions === "r-xp");
+    return (
+      map !== undefined &&
+      map.start - map.offset === bias + address - offset &&
+      (!executable || map.permissions === "r-xp")
+    );
   });
   return complete ? bias : undefined;
 }
 
 export class Catalog {
-  private readonly binaries = new Binaries({});
   private readonly probed: Probed[] = [];
   private readonly subjects = new Map<Probed | string, Subject | undefined>();
   private readonly interests: Interests;
   private readonly elsewhere: Hook[] = [];
 
   constructor(private readonly program: Program) {
-    const byObject = program.objects.map((object) => (object.kind === "file" ? this.register(object.path, object.name) : undefined));
+    const byObject = program.objects.map((object) =>
+      object.kind === "file" ? this.register(object.path, object.name) : undefined,
+    );
     for (const hook of program.hooks) (byObject[hook.object]?.hooks ?? this.elsewhere).push(hook);
     const libraries = this.probed.some(({ binary, hooks }) => hooks.length > 0 && !binary.dynamic.executable);
     this.interests = { libraries, names: usesNames(program) };
@@ -81,7 +88,9 @@ export class Catalog {
   refusals(): Map<number, string> {
     const reasons = new Map(this.elsewhere.map((hook) => [hook, "it is in the kernel"]));
     for (const each of this.probed) for (const [hook, reason] of this.planned(each).refused) reasons.set(hook, reason);
-    return new Map(this.program.hooks.flatMap((hook, index) => (reasons.has(hook) ? [[index, reasons.get(hook)!]] : [])));
+    return new Map(
+      this.program.hooks.flatMap((hook, index) => (reasons.has(hook) ? [[index, reasons.get(hook)!]] : [])),
+    );
   }
 
   /** The program itself, the C library, the loader, and the files that hold hooks. */
@@ -103,7 +112,7 @@ export class Catalog {
     const known = this.probed.find((each) => each.inode === ino && each.device === device);
     if (known) return known;
     const realName = path.basename(file.startsWith("/proc/") ? name : fs.realpathSync(file));
-    const probed = { binary: this.binaries.open(file, { name }), hooks: [], inode: ino, device, realName };
+    const probed = { binary: openBinary(file, name), hooks: [], inode: ino, device, realName };
     this.probed.push(probed);
     return probed;
   }
@@ -116,7 +125,8 @@ export class Catalog {
   /** On overlayfs and btrfs, `stat` and the maps name different devices for one file. */
   private subjectOf(tid: number, map: MapEntry, watched: boolean): Subject | undefined {
     const probed = this.probed.find(
-      ({ inode, device, realName }) => inode === map.inode && (device === map.device || realName === path.basename(map.name)),
+      ({ inode, device, realName }) =>
+        inode === map.inode && (device === map.device || realName === path.basename(map.name)),
     );
     if (probed) return this.planned(probed);
     const key = `${map.device} ${map.inode} ${map.name} ${map.end - map.start}`;
@@ -126,7 +136,7 @@ export class Catalog {
 
   private planWatches(file: string | undefined, name: string): Subject | undefined {
     try {
-      return file === undefined ? undefined : planSubject(this.binaries.open(file, { name }), [], this.interests);
+      return file === undefined ? undefined : planSubject(openBinary(file, name), [], this.interests);
     } catch (error) {
       // A program may be executable and yet not readable.
       if (error instanceof SondeError) return undefined;

@@ -18,7 +18,9 @@ function findClock(maps: readonly MapEntry[]): ClockLayout | undefined {
   const page = Buffer.from(foreign().koffi.view(BigInt(start), PAGE_SIZE));
   for (let mask = 16; mask < SEARCHED; mask += 8) {
     if (page.readBigUInt64LE(mask) !== COUNTER_MASK) continue;
-    const sequence = FROM_MASK.starts.map((offset) => mask + offset).find((at) => at >= 0 && page.readUInt32LE(at + 4) === TSC_MODE);
+    const sequence = FROM_MASK.starts
+      .map((offset) => mask + offset)
+      .find((at) => at >= 0 && page.readUInt32LE(at + 4) === TSC_MODE);
     if (sequence === undefined) continue;
     const layout = {
       sequence,

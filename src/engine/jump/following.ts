@@ -26,7 +26,8 @@ const FilterProgram = { length: 0, filter: 8 } as const;
 
 /** Go makes its system calls without the C library, where the watches are. */
 export function refuseIfUnwatchable({ catalog }: Session, { stopped, maps }: Visit): void {
-  if (stateOf(stopped.threads[0]!).get("cs") !== USER_CODE_SEGMENT) throw new EngineRefusal(`process ${stopped.pid} runs 32-bit code`);
+  if (stateOf(stopped.threads[0]!).get("cs") !== USER_CODE_SEGMENT)
+    throw new EngineRefusal(`process ${stopped.pid} runs 32-bit code`);
   const go = catalog.loadedIn(stopped.tid, maps).find(({ subject }) => subject.binary.go);
   if (go) throw new EngineRefusal(`${go.subject.binary.name} is written in Go, which the jump engine cannot follow`);
 }
@@ -100,7 +101,9 @@ export class Follower {
       if (isDead(request.pid) && isDead(request.tid)) return;
       if (request.kind === RequestKind.loader) this.failures++;
       const what = request.kind === RequestKind.exec ? "the program that it starts" : "new code";
-      this.notice(`hits may be missing in process ${request.pid}, since ${what} cannot be probed: ${(error as Error).message}`);
+      this.notice(
+        `hits may be missing in process ${request.pid}, since ${what} cannot be probed: ${(error as Error).message}`,
+      );
     } finally {
       answer();
     }
@@ -111,7 +114,8 @@ export class Follower {
     const forbidden = memory.integer(home.control + Process.forbidden, 4);
     const name = memory.readSome(second, PATH_LIMIT).toString().split("\0")[0]!;
     const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
-    if (losesPrivileges(`/proc/${tid}/${folder}${name}`)) throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
+    if (losesPrivileges(`/proc/${tid}/${folder}${name}`))
+      throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
     const tracee = await seize(tid);
     if (!tracee) return;
     tracee.interrupt();
@@ -151,6 +155,8 @@ export class Follower {
     memory.setInteger(word, 4, memory.integer(word, 4) | forbidden);
     if (forbidden === 0) return;
     const clock = forbidden & Forbidden.counter ? ", and times are only as fine as the kernel's tick" : "";
-    this.notice(`process ${pid} installs a seccomp filter, so values behind pointers may be absent${clock}; --engine kernel has no such limit`);
+    this.notice(
+      `process ${pid} installs a seccomp filter, so values behind pointers may be absent${clock}; --engine kernel has no such limit`,
+    );
   }
 }

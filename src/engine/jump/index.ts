@@ -14,7 +14,10 @@ function yamaObstacle(target: Target): Obstacle | undefined {
   const scope = fs.existsSync(YAMA) ? Number(fs.readFileSync(YAMA, "utf8")) : 0;
   if (scope === Scope.none) return { cause: `ptrace is switched off until the next boot (${YAMA})` };
   if (process.geteuid?.() === 0 || scope < (target.kind === "command" ? Scope.admin : Scope.children)) return undefined;
-  return { cause: `the kernel does not let this user attach to the process (${YAMA})`, next: "sudo sysctl kernel.yama.ptrace_scope=0" };
+  return {
+    cause: `the kernel does not let this user attach to the process (${YAMA})`,
+    next: "sudo sysctl kernel.yama.ptrace_scope=0",
+  };
 }
 
 function processObstacle(pid: number): Obstacle | undefined {

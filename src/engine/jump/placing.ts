@@ -47,12 +47,16 @@ function findRoom(taken: readonly Range[], { subject, bias }: Loaded, size: numb
     return top - size >= Math.max(sorted[index - 1]?.end ?? LOWEST_ADDRESS, high - REACH) ? top - size : [];
   });
   const room = starts.findLast((start) => start < low) ?? starts[0];
-  if (room === undefined) throw new EngineRefusal(`there is no free memory within a jump's reach of ${subject.binary.name}`);
+  if (room === undefined)
+    throw new EngineRefusal(`there is no free memory within a jump's reach of ${subject.binary.name}`);
   return room;
 }
 
 /** The objects that have no arena, and the arenas whose object was unloaded. */
-export function differences(loaded: readonly Loaded[], arenas: readonly Arena[]): { missing: Loaded[]; stale: Arena[] } {
+export function differences(
+  loaded: readonly Loaded[],
+  arenas: readonly Arena[],
+): { missing: Loaded[]; stale: Arena[] } {
   const serves = (arena: Arena, { inode, bias }: Loaded): boolean => arena.inode === inode && arena.bias === bias;
   return {
     missing: loaded.filter((each) => each.subject.windows.length > 0 && !arenas.some((arena) => serves(arena, each))),
@@ -79,19 +83,41 @@ function settle({ memory, stopped }: Visit, injector: Injector, shared: SharedMe
 function headerFor(tid: number, maps: readonly MapEntry[], { control }: Home) {
   const startOf = (name: string): Address => maps.find((each) => each.name === name)?.start ?? 0;
   const clockFunction = startOf("[vdso]") + thisMachine().clockFunction;
-  return { control, memory: control + CONTROL_SIZE, clockData: startOf("[vvar]"), clockFunction, clockOffset: clockOffset(tid) };
+  return {
+    control,
+    memory: control + CONTROL_SIZE,
+    clockData: startOf("[vvar]"),
+    clockFunction,
+    clockOffset: clockOffset(tid),
+  };
 }
 
-function patch({ runtime, reports }: Session, visit: Visit, home: Home, { subject, bias, inode }: Loaded, { start, end }: Range): void {
+function patch(
+  { runtime, reports }: Session,
+  visit: Visit,
+  home: Home,
+  { subject, bias, inode }: Loaded,
+  { start, end }: Range,
+): void {
   const { memory, maps, stopped } = visit;
   const image = buildArena(subject, runtime, bias, start);
   const semaphores = new Set(subject.hooks.flatMap(({ semaphore }) => semaphore ?? []));
-  const raised = [...semaphores].map((address): Change => ({ address: address + bias, phase: 0, old: NO_BYTES, new: NO_BYTES }));
+  const raised = [...semaphores].map(
+    (address): Change => ({ address: address + bias, phase: 0, old: NO_BYTES, new: NO_BYTES }),
+  );
   // Without a journal, an arena that is refused is still found, and so neither tried again nor left behind.
   const mismatch = firstMismatch(memory, image.originals);
   const changes = mismatch ? [] : [...image.changes, ...raised];
   const list = home.control + Process.firstArena;
-  const own = { bias, inode, size: end - start, next: memory.integer(list, 8), origins: image.origins, journal: image.code.length, journalLength: changes.length };
+  const own = {
+    bias,
+    inode,
+    size: end - start,
+    next: memory.integer(list, 8),
+    origins: image.origins,
+    journal: image.code.length,
+    journalLength: changes.length,
+  };
   image.code.set(pack(ARENA, ARENA_HEADER_SIZE, { ...headerFor(stopped.tid, maps, home), ...own }));
   memory.write(start, Buffer.concat([image.code, encodeJournal(changes)]));
   memory.setInteger(list, 8, start);
@@ -126,7 +152,15 @@ export function place(session: Session, visit: Visit, existing: Home | undefined
     for (const each of missing) {
       const size = arenaSize(each.subject, runtime);
       const start = findRoom([...visit.maps, ...rooms], each, size);
-      injector.call("mmap", start, size, Protection.read | Protection.execute, MapFlag.private | MapFlag.anonymous | FIXED_IF_FREE, -1, 0);
+      injector.call(
+        "mmap",
+        start,
+        size,
+        Protection.read | Protection.execute,
+        MapFlag.private | MapFlag.anonymous | FIXED_IF_FREE,
+        -1,
+        0,
+      );
       rooms.push({ start, end: start + size });
     }
     return { home, rooms };

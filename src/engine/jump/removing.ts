@@ -27,7 +27,12 @@ export function remove(visit: Visit, home: Home, reports?: Reports): boolean {
   // A thread in the vDSO may have been called there by the `clock` service.
   const vdso = maps.filter(({ name }) => name === "[vdso]" && !thisMachine().clock);
   const ranges = [...arenas.map(({ start, size }) => ({ start, end: start + size })), ...vdso];
-  if (programCounters(stopped.threads, memory, maps).some((pc) => ranges.some(({ start, end }) => start <= pc && pc < end))) return false;
+  if (
+    programCounters(stopped.threads, memory, maps).some((pc) =>
+      ranges.some(({ start, end }) => start <= pc && pc < end),
+    )
+  )
+    return false;
   const entangled = memory.integer(home.control + Process.entangled, 4) !== 0;
   if (entangled || forbiddenIn(stopped.threads) & Forbidden.syscalls) return true;
   visit.inject((injector) => {
@@ -62,7 +67,10 @@ export function mapsOfProcess(pid: number): MapEntry[] {
 export function housedProcesses(inode: number, notBefore: number): number[] {
   return allProcesses()
     .map((pid) => ({ pid, started: startTimeOf(pid) }))
-    .filter(({ pid, started }) => started >= notBefore && pid !== process.pid && homesIn(mapsOfProcess(pid)).some((home) => home.inode === inode))
+    .filter(
+      ({ pid, started }) =>
+        started >= notBefore && pid !== process.pid && homesIn(mapsOfProcess(pid)).some((home) => home.inode === inode),
+    )
     .sort((a, b) => a.started - b.started || a.pid - b.pid)
     .map(({ pid }) => pid);
 }

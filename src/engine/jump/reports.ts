@@ -42,7 +42,16 @@ export class Reports {
       present.add(key);
       if (known?.has(key)) continue;
       const path = inode === 0 ? undefined : pathOfMapping(tid, map);
-      this.records.push({ type: "mapping", time, pid, start, end, offset, name, ...(path && path !== name && { path }) });
+      this.records.push({
+        type: "mapping",
+        time,
+        pid,
+        start,
+        end,
+        offset,
+        name,
+        ...(path && path !== name && { path }),
+      });
     }
     if (this.mapped.size >= REMEMBERED_PROCESSES) this.mapped.clear();
     this.mapped.set(pid, present);
@@ -51,7 +60,16 @@ export class Reports {
   arena(pid: number, address: Address, size: number, image?: ArenaImage): void {
     if (!this.options.code) return;
     const registered = image !== undefined;
-    this.records.push({ type: "symbol", time: this.now(), pid, name: "sonde_trampolines", address, size, kind: "ool", registered });
+    this.records.push({
+      type: "symbol",
+      time: this.now(),
+      pid,
+      name: "sonde_trampolines",
+      address,
+      size,
+      kind: "ool",
+      registered,
+    });
     for (const { start, end } of image?.trampolines ?? []) {
       const bytes = image!.code.subarray(start - address, end - address);
       this.records.push({ type: "poke", time: this.now(), pid, address: start, old: new Uint8Array(), new: bytes });
@@ -61,7 +79,8 @@ export class Reports {
   pokes(pid: number, changes: readonly Change[]): void {
     if (!this.options.code) return;
     const time = this.now();
-    for (const change of changes) this.records.push({ type: "poke", time, pid, address: change.address, old: change.old, new: change.new });
+    for (const change of changes)
+      this.records.push({ type: "poke", time, pid, address: change.address, old: change.old, new: change.new });
   }
 
   private now(): number {

@@ -55,13 +55,18 @@ function findWatches(flow: CodeFlow, interests: Interests): [WatchName, SyscallS
   const loader = GNU_LOADER.test(name);
   const library = C_LIBRARY.test(name) || (binary.dynamic.executable && !binary.elf.interpreter && !loader);
   const unwinders = UNWINDER.test(name) || binary.dynamic.executable ? addressesOf(binary, "_Unwind_Find_FDE") : [];
-  const watches: [WatchName, SyscallSite[]][] = [["watchUnwinder", unwinders.map((address) => ({ address, after: false }))]];
+  const watches: [WatchName, SyscallSite[]][] = [
+    ["watchUnwinder", unwinders.map((address) => ({ address, after: false }))],
+  ];
   if (!loader && !library) return watches;
   watches.push(["watchLoader", returnsOf(flow, "_dl_debug_state")]);
   // The loader closes a library's file as soon as all of it is mapped.
   if (loader && interests.libraries) watches.push(["watchLoader", findSyscalls(flow, [Syscall.close])]);
   if (loader) return watches;
-  const byNumber = findSyscalls(flow, WATCHED_SYSCALLS.map((each) => Syscall[each]));
+  const byNumber = findSyscalls(
+    flow,
+    WATCHED_SYSCALLS.map((each) => Syscall[each]),
+  );
   const generic = addressesOf(binary, "syscall").flatMap((entry) => syscallAfter(flow, entry) ?? []);
   watches.push(["watchSyscall", [...byNumber, ...generic]]);
   // It names another thread by writing to /proc.
@@ -79,7 +84,8 @@ export function planSubject(binary: Binary, hooks: readonly Hook[], interests: I
   const untouchable = whyUntouchable(binary);
   const stubs = new Map<Address, Stubs>();
   const refused = new Map<Hook, string>();
-  if (untouchable) return { binary, windows: [], stubs, hooks, refused: new Map(hooks.map((hook) => [hook, untouchable])) };
+  if (untouchable)
+    return { binary, windows: [], stubs, hooks, refused: new Map(hooks.map((hook) => [hook, untouchable])) };
   const flow = flowOf(binary);
   const planner = new WindowPlanner(flow);
   const stubsAt = (address: Address): Stubs => {

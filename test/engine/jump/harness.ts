@@ -4,13 +4,16 @@ import type { Hook, Program } from "../../../src/compile/program.ts";
 import type { Attachment, AttachOptions } from "../../../src/engine/engine.ts";
 import { jumpEngine } from "../../../src/engine/jump/index.ts";
 import type { Target } from "../../../src/model/request.ts";
-import { Binaries } from "../../../src/target/binaries.ts";
+import { openBinary } from "../../../src/target/binaries.ts";
 
-export const open = (file: string) => new Binaries({}).open(file);
+export const addressOf = (file: string, name: string): number => openBinary(file).symbols.named(name)[0]!.address;
 
-export const addressOf = (file: string, name: string): number => open(file).symbols.named(name)[0]!.address;
-
-export const set = (dst: Register, immediate: number): Instruction => ({ op: "alu", operation: "mov", dst, src: { immediate } });
+export const set = (dst: Register, immediate: number): Instruction => ({
+  op: "alu",
+  operation: "mov",
+  dst,
+  src: { immediate },
+});
 
 /** Adds one to the word whose offset is the hook's first parameter. */
 export const COUNT: Instruction[] = [
@@ -24,8 +27,15 @@ export const COUNT: Instruction[] = [
 
 /** One routine at every address. The parameter of each hook is eight times its index. */
 export function programOf(file: string, addresses: readonly number[], code = COUNT, frameSize = 0): Program {
-  const hooks = addresses.map((address, index): Hook => ({ object: 0, address, routine: 0, parameters: [8 * index], sites: [index] }));
-  return { objects: [{ kind: "file", name: file, path: file }], hooks, routines: [{ code, frameSize }], memorySize: 1 << 22 };
+  const hooks = addresses.map(
+    (address, index): Hook => ({ object: 0, address, routine: 0, parameters: [8 * index], sites: [index] }),
+  );
+  return {
+    objects: [{ kind: "file", name: file, path: file }],
+    hooks,
+    routines: [{ code, frameSize }],
+    memorySize: 1 << 22,
+  };
 }
 
 export function withoutUnplaceable(program: Program): Program {

@@ -3,9 +3,10 @@ import { beforeAll, expect, test } from "vitest";
 import { flowOf } from "../../../src/arch/x86/flow.ts";
 import { isMarked, Mark } from "../../../src/arch/x86/piece.ts";
 import { jumpEngine } from "../../../src/engine/jump/index.ts";
+import { openBinary } from "../../../src/target/binaries.ts";
 import { needs } from "../../support/needs.ts";
 import { scratch, shell } from "../../support/run.ts";
-import { addressOf, open, programOf, runUnder, withoutUnplaceable } from "./harness.ts";
+import { addressOf, programOf, runUnder, withoutUnplaceable } from "./harness.ts";
 
 const PROGRAM = String.raw`
 #include <stdio.h>
@@ -77,13 +78,18 @@ test.for(["gcc -O2", "gcc -Os -fno-pie -no-pie", "gcc -O0", "clang -O2 -fcf-prot
     const file = `${folder}/${compiler.replace(/\W/g, "")}`;
     const lines = shell(folder, `${compiler} -o ${file} prog.c; ./stepper ${file}`).split("\n").map(Number);
     const status = lines.pop();
-    const binary = open(file);
+    const binary = openBinary(file);
     const stepped = new Map<number, number>();
     for (const line of lines) stepped.set(line + binary.elf.entry, (stepped.get(line + binary.elf.entry) ?? 0) + 1);
-    const all = binary.symbols.containing("t_").filter(({ name }) => name.startsWith("t_")).flatMap(({ address, size }) => {
-      const piece = flowOf(binary).pieceAt(address)!;
-      return Array.from({ length: size }, (_, at) => address + at).filter((at) => isMarked(piece, at, Mark.instruction));
-    });
+    const all = binary.symbols
+      .containing("t_")
+      .filter(({ name, kind }) => name.startsWith("t_") && kind === "function")
+      .flatMap(({ address, size }) => {
+        const piece = flowOf(binary).pieceAt(address)!;
+        return Array.from({ length: size }, (_, at) => address + at).filter((at) =>
+          isMarked(piece, at, Mark.instruction),
+        );
+      });
     const few = fc.sample(fc.subarray(all, { minLength: 1, maxLength: 25 }), { seed: 2, numRuns: 20 });
     for (const addresses of [all, ...few]) {
       const program = withoutUnplaceable(programOf(file, addresses));
@@ -100,7 +106,7 @@ test("what cannot be proven safe is refused with the reason", () => {
   const file = `${folder}/refused`;
   shell(folder, `gcc -O2 -o ${file} prog.c`);
   const [boxed, lone] = [addressOf(file, "t_boxed"), addressOf(file, "t_lone")];
-  const reasons = jumpEngine.unplaceable(programOf(file, [boxed, boxed + 1, lone - 1]));
+  const reasons = jumpEngine.unplaceable(programOf(file, [boxed, boxed + 2, lone - 1]));
   expect(reasons.has(0)).toBe(false);
   expect(reasons.get(1)).toMatch(/inside an instruction/);
   expect(reasons.get(2)).toMatch(/shorter than a jump/);

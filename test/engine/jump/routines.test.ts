@@ -70,7 +70,13 @@ const folder = scratch({ "prog.c": SOURCE });
 const prog = `${folder}/prog`;
 beforeAll(() => void shell(folder, "gcc -O2 -fcf-protection=none -pthread -o prog prog.c"));
 
-const keep = (src: Register, offset: number, base: Register = 5): Instruction => ({ op: "store", size: 8, base, offset, src });
+const keep = (src: Register, offset: number, base: Register = 5): Instruction => ({
+  op: "store",
+  size: 8,
+  base,
+  offset,
+  src,
+});
 const move = (dst: Register, src: Register): Instruction => ({ op: "alu", operation: "mov", dst, src });
 const service = (name: Service): Instruction => ({ op: "service", name });
 const ROW = 512;
@@ -96,11 +102,15 @@ test("arithmetic on any pair of registers agrees with the model's", async () => 
   const operations: AluOperation[] = ["add", "sub", "mul", "divu", "modu", "and", "or", "xor", "shl", "shr", "sar"];
   const register = fc.constantFrom<Register>(0, 1, 2, 3, 4, 5);
   const word = fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n);
-  const cases = fc.sample(fc.tuple(fc.constantFrom(...operations), register, register, word, word, fc.boolean()), { seed: 1, numRuns: 1500 });
+  const cases = fc.sample(fc.tuple(fc.constantFrom(...operations), register, register, word, word, fc.boolean()), {
+    seed: 1,
+    numRuns: 1500,
+  });
   const expected: bigint[] = [];
   const code = cases.flatMap(([operation, dst, other, left, any, immediate], index): Instruction[] => {
     const src = (other === dst ? (dst + 1) % 6 : other) as Register;
-    const right = operation.startsWith("s") && operation !== "sub" ? any & 63n : (immediate ? BigInt.asIntN(32, any) : any) || 1n;
+    const right =
+      operation.startsWith("s") && operation !== "sub" ? any & 63n : (immediate ? BigInt.asIntN(32, any) : any) || 1n;
     const result = binary(operation as "add", constant(left), constant(right));
     expected.push(result.op === "const" ? result.value : 0n, right);
     const base = ([0, 1, 2] as const).find((each) => each !== dst && each !== src)!;
@@ -118,24 +128,39 @@ test("arithmetic on any pair of registers agrees with the model's", async () => 
   expect(expected.map((_, index) => memory.readBigInt64LE(8 * index))).toEqual(expected);
 });
 
-test.for([[], [X86.flags]])("a routine reads the program's registers and leaves them as they were (also %j)", async (more) => {
-  const numbers = [0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 14, 15, X86.xmm0 + 9, X86.st0, X86.ip, ...more];
-  const services = (["clock", "thread", "lane"] as const).map(service);
-  const code: Instruction[] = [
-    ...services,
-    { op: "given", dst: 5, name: "memory" },
-    ...numbers.flatMap((number, index): Instruction[] => [{ op: "register", dst: 2, number, word: 1 }, keep(2, 8 * index)]),
-    { op: "given", dst: 2, name: "bias" },
-    keep(2, 800),
-  ];
-  const { status, word } = await runUnder(programOf(prog, [addressOf(prog, "spot")], code), [prog, "registers"]);
-  expect(status).toBe(0);
-  const general = Array.from({ length: 15 }, (_, index) => 100 + index);
-  expect(numbers.map((_, index) => word(index))).toEqual([...general, 101, 0x3fff, word(100) + addressOf(prog, "spot"), ...more.map(() => 0xed7)]);
-});
+test.for([[], [X86.flags]])(
+  "a routine reads the program's registers and leaves them as they were (also %j)",
+  async (more) => {
+    const numbers = [0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 14, 15, X86.xmm0 + 9, X86.st0, X86.ip, ...more];
+    const services = (["clock", "thread", "lane"] as const).map(service);
+    const code: Instruction[] = [
+      ...services,
+      { op: "given", dst: 5, name: "memory" },
+      ...numbers.flatMap((number, index): Instruction[] => [
+        { op: "register", dst: 2, number, word: 1 },
+        keep(2, 8 * index),
+      ]),
+      { op: "given", dst: 2, name: "bias" },
+      keep(2, 800),
+    ];
+    const { status, word } = await runUnder(programOf(prog, [addressOf(prog, "spot")], code), [prog, "registers"]);
+    expect(status).toBe(0);
+    const general = Array.from({ length: 15 }, (_, index) => 100 + index);
+    expect(numbers.map((_, index) => word(index))).toEqual([
+      ...general,
+      101,
+      0x3fff,
+      word(100) + addressOf(prog, "spot"),
+      ...more.map(() => 0xed7),
+    ]);
+  },
+);
 
 test("the clock falls between the program's own readings of CLOCK_MONOTONIC", async () => {
-  const rows = await rowsOf([service("clock"), row(5), keep(0, 8), { op: "register", dst: 0, number: X86.si }, keep(0, 0)], "clock");
+  const rows = await rowsOf(
+    [service("clock"), row(5), keep(0, 8), { op: "register", dst: 0, number: X86.si }, keep(0, 0)],
+    "clock",
+  );
   const times = rows.flatMap((each) => [each.readBigInt64LE(0), each.readBigInt64LE(8)]);
   expect(times).toHaveLength(40000);
   expect(times.findIndex((time, index) => index > 0 && time < times[index - 1]!)).toBe(-1);
@@ -161,7 +186,10 @@ test("a thread's ids and name are right after renaming, reuse of its stack, fork
 describe.for([[], ["threaded"]])("reading memory %j", (mode) => {
   async function read(name: Service): Promise<[number, Buffer][]> {
     const to: Instruction[] = [row(5), move(1, 5), { op: "alu", operation: "add", dst: 1, src: { immediate: 8 } }];
-    const from: Instruction[] = [{ op: "register", dst: 2, number: X86.si }, { op: "register", dst: 3, number: X86.di }];
+    const from: Instruction[] = [
+      { op: "register", dst: 2, number: X86.si },
+      { op: "register", dst: 3, number: X86.di },
+    ];
     const rows = await rowsOf([...to, ...from, service(name), row(5), keep(0, 0)], "read", ...mode);
     return rows.map((each) => [Number(each.readBigInt64LE()), each.subarray(8)]);
   }
@@ -177,7 +205,9 @@ describe.for([[], ["threaded"]])("reading memory %j", (mode) => {
   });
 
   test("text ends at its NUL or its limit, also across pages", async () => {
-    const texts = (await read("readUserText")).map(([size, bytes]) => (size < 0 ? null : bytes.toString("latin1", 0, size)));
+    const texts = (await read("readUserText")).map(([size, bytes]) =>
+      size < 0 ? null : bytes.toString("latin1", 0, size),
+    );
     expect(texts).toEqual(["text\0", "stack\0", `${"x".repeat(200)}\0`, `${"x".repeat(9)}\0`, null, null, null, "\0"]);
   });
 });

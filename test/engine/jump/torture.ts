@@ -56,12 +56,18 @@ function watch(child: ChildProcess) {
 /** Node closes a child's standard input when that child exits, so the program gets another pipe as its input. */
 function start(argv: string[], env: Record<string, string> = {}) {
   const assignments = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  return watch(spawn("sh", ["-c", 'exec env "$@" <&3 3<&-', "sh", ...assignments, ...argv], { stdio: ["ignore", "pipe", "ignore", "pipe"] }));
+  return watch(
+    spawn("sh", ["-c", 'exec env "$@" <&3 3<&-', "sh", ...assignments, ...argv], {
+      stdio: ["ignore", "pipe", "ignore", "pipe"],
+    }),
+  );
 }
 
 function codeOf(pid: number): string[] {
   using memory = new ProcessMemory(pid);
-  const code = readMaps(pid).filter(({ permissions, inode, name }) => permissions === "r-xp" && (inode !== 0 || name === "[vdso]"));
+  const code = readMaps(pid).filter(
+    ({ permissions, inode, name }) => permissions === "r-xp" && (inode !== 0 || name === "[vdso]"),
+  );
   return code.map(({ start, end }) => memory.read(start, end - start).toString("base64"));
 }
 
@@ -71,14 +77,29 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
   const folder = scratch({ "saboteur.c": SABOTEUR });
   const victim = `${folder}/victim`;
   const seed = Number(process.env.SONDE_SEED ?? 1);
-  const random = (count: number, max: number): number[] => fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed, numRuns: count });
+  const random = (count: number, max: number): number[] =>
+    fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed, numRuns: count });
   const PROBES = ["work n text", "work%return $retval", "inner"];
-  const tracer = (output: string): string[] => [process.execPath, SONDE, "trace", "--engine", "jump", "--json", "-o", output, ...PROBES];
-  const countFor = (pid: number, ...more: string[]) => sonde(folder, ["count", "--engine", "jump", "--json", ...more, ...PROBES, "-p", `${pid}`]);
+  const tracer = (output: string): string[] => [
+    process.execPath,
+    SONDE,
+    "trace",
+    "--engine",
+    "jump",
+    "--json",
+    "-o",
+    output,
+    ...PROBES,
+  ];
+  const countFor = (pid: number, ...more: string[]) =>
+    sonde(folder, ["count", "--engine", "jump", "--json", ...more, ...PROBES, "-p", `${pid}`]);
   const sabotage = (steps: number) => ({ LD_PRELOAD: `${folder}/saboteur.so`, STEPS: `${steps}` });
 
   beforeAll(() => {
-    shell(folder, `gcc -O2 -g -pthread -o victim ${import.meta.dirname}/victim.c; gcc -shared -fPIC -o saboteur.so saboteur.c`);
+    shell(
+      folder,
+      `gcc -O2 -g -pthread -o victim ${import.meta.dirname}/victim.c; gcc -shared -fPIC -o saboteur.so saboteur.c`,
+    );
   });
 
   test(`attaching and detaching ${attaches} times restores every byte and leaves nothing`, async () => {
@@ -131,7 +152,19 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
   });
 
   test.for(["count", "latency"])("%s is exact under a signal storm, thread churn and forks", async (view) => {
-    const running = start([process.execPath, SONDE, view, "--engine", "jump", "--json", "-o", `${folder}/out`, "work", "--", victim]);
+    const running = start([
+      process.execPath,
+      SONDE,
+      view,
+      "--engine",
+      "jump",
+      "--json",
+      "-o",
+      `${folder}/out`,
+      "work",
+      "--",
+      victim,
+    ]);
     const exited = once(running.child, "exit");
     await running.ready();
     await sleep(milliseconds);
@@ -141,7 +174,18 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
   });
 
   test("a full ring holds the command back and loses nothing", async () => {
-    const running = start([process.execPath, SONDE, "record", "--engine", "jump", "-o", `${folder}/data`, "work n", "--", victim]);
+    const running = start([
+      process.execPath,
+      SONDE,
+      "record",
+      "--engine",
+      "jump",
+      "-o",
+      `${folder}/data`,
+      "work n",
+      "--",
+      victim,
+    ]);
     const exited = once(running.child, "exit");
     await running.ready();
     running.child.kill("SIGSTOP");
@@ -149,7 +193,10 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
     running.child.kill("SIGCONT");
     const calls = await running.finish();
     await exited;
-    expect(jsonLines(sonde(folder, ["count", "--json", "-i", "data"]).stdout).at(-1)).toMatchObject({ hits: calls, lost: 0 });
+    expect(jsonLines(sonde(folder, ["count", "--json", "-i", "data"]).stdout).at(-1)).toMatchObject({
+      hits: calls,
+      lost: 0,
+    });
   });
 
   test("a second sonde is refused, and the first goes on", async () => {

@@ -43,7 +43,8 @@ export function arenaSize(subject: Subject, runtime: Runtime): number {
   let size = runtimeFor(subject, runtime).length;
   for (const { parameters } of subject.hooks) size += 8 + 8 * parameters.length + STUB_SIZE + JOURNAL_ENTRY_SIZE;
   for (const { before, after } of subject.stubs.values()) size += (before.length + after.length) * STUB_SIZE;
-  for (const { steps } of subject.windows) size += (steps.length + 1) * (GROWTH_LIMIT + ORIGIN_SIZE) + 2 * JOURNAL_ENTRY_SIZE;
+  for (const { steps } of subject.windows)
+    size += (steps.length + 1) * (GROWTH_LIMIT + ORIGIN_SIZE) + 2 * JOURNAL_ENTRY_SIZE;
   return Math.ceil(size / PAGE_SIZE) * PAGE_SIZE;
 }
 
@@ -51,7 +52,8 @@ export function arenaSize(subject: Subject, runtime: Runtime): number {
 function phasesOf(windows: readonly Window[]): Map<Window, number> {
   const dependent = windows.filter(({ sources, island }) => sources.length > 0 || island !== undefined);
   const owners = new Map<Address, Window>();
-  if (dependent.length > 0) for (const each of windows) for (let at = each.start; at < each.end; at++) owners.set(at, each);
+  if (dependent.length > 0)
+    for (const each of windows) for (let at = each.start; at < each.end; at++) owners.set(at, each);
   const phases = new Map<Window, number>();
   const phaseOf = (window: Window): number => {
     if (!phases.has(window)) {
@@ -119,7 +121,12 @@ class ArenaWriter {
   }
 
   change(address: Address, phase: number, bytes: Buffer): Change {
-    return { address: address + this.bias, phase, old: this.subject.binary.bytesAt(address, bytes.length)!, new: bytes };
+    return {
+      address: address + this.bias,
+      phase,
+      old: this.subject.binary.bytesAt(address, bytes.length)!,
+      new: bytes,
+    };
   }
 
   jump(from: Address, to: Address, phase: number): Change {
@@ -139,7 +146,9 @@ export function buildArena(subject: Subject, runtime: Runtime, bias: number, sta
     const short = Buffer.from([Opcode.shortJump, window.island - window.start - SHORT_JUMP_SIZE]);
     return [writer.jump(window.island, to, phase - 1), writer.change(window.start, phase, short)];
   });
-  const originals = subject.windows.map(({ start, end }) => writer.change(start, 0, subject.binary.bytesAt(start, end - start)!));
+  const originals = subject.windows.map(({ start, end }) =>
+    writer.change(start, 0, subject.binary.bytesAt(start, end - start)!),
+  );
   const { code } = writer;
   const origins = code.here - start;
   for (const [address, { instruction }] of writer.detours) {

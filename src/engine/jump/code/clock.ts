@@ -1,5 +1,21 @@
 /** The `clock` service: the vDSO's own sum over the kernel's data, without its fence and its call. */
-import { at, Condition, imm, Label, r8, r9, r10, r11, rax, rbp, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import {
+  at,
+  Condition,
+  imm,
+  Label,
+  r8,
+  r9,
+  r10,
+  r11,
+  rax,
+  rbp,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { Forbidden } from "../layout.ts";
 import { type ClockLayout, type Context, framed, header, jumpIfForbidden, TSC_MODE } from "./context.ts";
 

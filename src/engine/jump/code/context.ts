@@ -1,5 +1,14 @@
 /** What the parts of the generated runtime share. */
-import { type Assembler, absolute, at, Condition, type Gpr, imm, Label, type Memory } from "../../../arch/x86/assembler.ts";
+import {
+  type Assembler,
+  absolute,
+  at,
+  Condition,
+  type Gpr,
+  imm,
+  Label,
+  type Memory,
+} from "../../../arch/x86/assembler.ts";
 import { ARENA, Control, GATE_OPEN, Process } from "../layout.ts";
 
 /** What this processor and kernel offer. */

@@ -2,9 +2,38 @@
  * Who the running thread is, without a system call. The answer is cached by thread pointer, and holds while
  * the epoch is the same and the C library's own copy of the thread id, the witness, still agrees.
  */
-import { at, Condition, imm, indexed, Label, r8, r9, r10, r11, rax, rbp, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import {
+  at,
+  Condition,
+  imm,
+  indexed,
+  Label,
+  r8,
+  r9,
+  r10,
+  r11,
+  rax,
+  rbp,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
-import { BUCKET_SIZE, Control, Forbidden, Process, RequestKind, TABLE, TABLE_SIZE, THREAD_SIZE, Thread, Wiped } from "../layout.ts";
+import {
+  BUCKET_SIZE,
+  Control,
+  Forbidden,
+  Process,
+  RequestKind,
+  TABLE,
+  TABLE_SIZE,
+  THREAD_SIZE,
+  Thread,
+  Wiped,
+} from "../layout.ts";
 import { type Context, framed, header, jumpIfForbidden } from "./context.ts";
 
 /** In glibc's thread block, and in musl's. */

@@ -1,6 +1,24 @@
 /** The services that read the program's memory. They never fault: a fault with sonde gone would kill it. */
 import { constants } from "node:os";
-import { at, Condition, imm, indexed, Label, r8, r9, r10, r11, rax, rbp, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import {
+  at,
+  Condition,
+  imm,
+  indexed,
+  Label,
+  r8,
+  r9,
+  r10,
+  r11,
+  rax,
+  rbp,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
 import { PAGE_SIZE } from "../../../linux/memory.ts";
 import { Forbidden, Wiped } from "../layout.ts";

@@ -1,6 +1,22 @@
 /** Reads the traced thread's registers, as they were at the hook, from inside a routine. */
-import { absolute, at, type Gpr, imm, type Memory, r11, rax, rbp, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+
 import { X86 } from "../../../arch/registers.ts";
+import {
+  absolute,
+  at,
+  type Gpr,
+  imm,
+  type Memory,
+  r11,
+  rax,
+  rbp,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
 import { RED_ZONE } from "../../../arch/x86/thread-state.ts";
 import { type Context, framed, header } from "./context.ts";

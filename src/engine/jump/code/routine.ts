@@ -2,7 +2,24 @@
  * Translates a routine's eBPF to x86-64. It is called from a trampoline with the red zone skipped and the
  * offset of the hook's row pushed, and it saves only the registers that it changes.
  */
-import { at, Condition, type Gpr, type Immediate, imm, Label, type Memory, r8, r9, rax, rcx, rdi, rdx, rsi, rsp, absolute } from "../../../arch/x86/assembler.ts";
+import {
+  absolute,
+  at,
+  type Condition,
+  type Gpr,
+  type Immediate,
+  imm,
+  Label,
+  type Memory,
+  r8,
+  r9,
+  rax,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import type { Instruction, Operand, Register, Routine, Service } from "../../../compile/ebpf/instructions.ts";
 import type { Comparison } from "../../../model/expression.ts";
 import { type Context, framed, header, jumpIfClosed } from "./context.ts";
@@ -156,7 +173,11 @@ class Translator {
       case "load":
         return code.load(HOMES[instruction.dst]!, this.memory(instruction.base, instruction.offset), instruction.size);
       case "store":
-        return code.store(this.memory(instruction.base, instruction.offset), this.operand(instruction.src), instruction.size);
+        return code.store(
+          this.memory(instruction.base, instruction.offset),
+          this.operand(instruction.src),
+          instruction.size,
+        );
       case "atomic":
         return this.atomic(instruction);
       case "branch": {
@@ -173,7 +194,13 @@ class Translator {
         return code.jump(top);
       }
       case "register":
-        return emitRegister(this.context, this.frame, HOMES[instruction.dst]!, instruction.number, instruction.word ?? 0);
+        return emitRegister(
+          this.context,
+          this.frame,
+          HOMES[instruction.dst]!,
+          instruction.number,
+          instruction.word ?? 0,
+        );
       case "given":
         return this.given(instruction);
       case "service":

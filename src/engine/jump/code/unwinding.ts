@@ -4,7 +4,7 @@
  * back into the original ones. It works without sonde, like the jumps themselves.
  */
 import { at, imm, indexed, Label, rax, rcx, rdi, rdx, rsi } from "../../../arch/x86/assembler.ts";
-import { ARENA, Origin, ORIGIN_SIZE, Process } from "../layout.ts";
+import { ARENA, ORIGIN_SIZE, Origin, Process } from "../layout.ts";
 import { type Context, framed, header } from "./context.ts";
 
 /** `context->ra`, from `context->bases`. That structure is part of libgcc's binary interface. */

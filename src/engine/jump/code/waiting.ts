@@ -1,5 +1,22 @@
 /** How a traced thread waits for sonde: for an answer, or for room in a ring. It never outwaits the gate. */
-import { at, Condition, imm, Label, r8, r9, r10, r11, rax, rbp, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import {
+  at,
+  Condition,
+  imm,
+  Label,
+  r8,
+  r9,
+  r10,
+  r11,
+  rax,
+  rbp,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
 import { FutexOperation } from "../../../linux/futex.ts";
 import { CONTROL_SIZE, Control, Forbidden, SLOT_SIZE, Slot, SlotState } from "../layout.ts";
@@ -89,7 +106,9 @@ function emitRequest(context: Context): void {
     code.load(r9, at(rbp, Slot.state));
     code.branch("e", r9, imm(SlotState.answered), answered);
     jumpIfClosed(code, rbx, closed);
-    emitPause(context, GATE_CHECK_NANOSECONDS, () => emitSyscall(code, "futex", rbp, imm(FutexOperation.wait), r9, rsp));
+    emitPause(context, GATE_CHECK_NANOSECONDS, () =>
+      emitSyscall(code, "futex", rbp, imm(FutexOperation.wait), r9, rsp),
+    );
     code.jump(rung);
     code.bind(answered);
     code.load(rax, at(rbp, Slot.answer));

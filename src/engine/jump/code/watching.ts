@@ -1,5 +1,19 @@
 /** The engine's own hooks, by which it follows a process without tracing it. */
-import { at, Condition, type Gpr, imm, Label, r8, rax, rbx, rcx, rdi, rdx, rsi, rsp } from "../../../arch/x86/assembler.ts";
+import {
+  at,
+  Condition,
+  type Gpr,
+  imm,
+  Label,
+  r8,
+  rax,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+} from "../../../arch/x86/assembler.ts";
 import { Syscall, type SyscallName } from "../../../arch/x86/syscalls.ts";
 import { SeccompMode } from "../../../linux/seccomp.ts";
 import { Control, Process, RequestKind, Wiped } from "../layout.ts";

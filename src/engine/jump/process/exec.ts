@@ -13,14 +13,22 @@ const NOT_YET = -38;
 /** The kernel withholds a program's privileges if its tracer has none, and it would then run differently. */
 export function losesPrivileges(path: string): boolean {
   if (process.geteuid?.() === 0 || tryLibc("access", cString(path), fs.constants.X_OK) !== 0) return false;
-  return (fs.statSync(path).mode & SET_ID) !== 0 || tryLibc("getxattr", cString(path), cString("security.capability"), 0, 0) > 0;
+  return (
+    (fs.statSync(path).mode & SET_ID) !== 0 ||
+    tryLibc("getxattr", cString(path), cString("security.capability"), 0, 0) > 0
+  );
 }
 
 /**
  * Runs a paused thread to the end of its next exec, and gives the new program stopped before its first
  * instruction. If the exec fails, or `abandoned` says so, the thread is let go.
  */
-export async function throughExec(tracee: Tracee, pid: number, from: Stop, abandoned: () => boolean): Promise<StoppedProcess | undefined> {
+export async function throughExec(
+  tracee: Tracee,
+  pid: number,
+  from: Stop,
+  abandoned: () => boolean,
+): Promise<StoppedProcess | undefined> {
   let thread = tracee;
   let execed = false;
   for (let stop: Stop | "abandoned" = from; ; ) {

@@ -1,11 +1,11 @@
 /** Gives a stopped process a descriptor for one of sonde's files. */
 import fs from "node:fs";
 import { constants } from "node:os";
-import { SystemError } from "../../../linux/syscall.ts";
 import { libc } from "../../../linux/libc.ts";
 import { ProcessHandle } from "../../../linux/pidfd.ts";
 import type { ProcessMemory } from "../../../linux/process-memory.ts";
 import { cString, pack } from "../../../linux/struct.ts";
+import { SystemError } from "../../../linux/syscall.ts";
 import type { Injector } from "./injector.ts";
 
 const CLOSE_ON_EXEC = 0x80000;
@@ -16,7 +16,9 @@ const RIGHTS = { size: [0, 8], level: [8, 4], type: [12, 4], descriptor: [16, 4]
 const RIGHTS_SIZE = 20;
 
 function seesSondesProc(tid: number): boolean {
-  return ["ns/pid", "ns/mnt", "root"].every((each) => fs.readlinkSync(`/proc/${tid}/${each}`) === fs.readlinkSync(`/proc/self/${each}`));
+  return ["ns/pid", "ns/mnt", "root"].every(
+    (each) => fs.readlinkSync(`/proc/${tid}/${each}`) === fs.readlinkSync(`/proc/self/${each}`),
+  );
 }
 
 /** Sonde borrows one end of a socket pair that the process makes. Containers forbid that to the unprivileged. */
@@ -27,7 +29,12 @@ function sendOverSocket(injector: Injector, memory: ProcessMemory, pid: number, 
   try {
     using handle = new ProcessHandle(pid);
     const borrowed = handle.borrow(sending);
-    const rights = pack(RIGHTS, RIGHTS_SIZE, { size: RIGHTS_SIZE, level: Socket.level, type: Socket.rights, descriptor });
+    const rights = pack(RIGHTS, RIGHTS_SIZE, {
+      size: RIGHTS_SIZE,
+      level: Socket.level,
+      type: Socket.rights,
+      descriptor,
+    });
     try {
       libc("sendmsg", borrowed, pack(MESSAGE, MESSAGE_SIZE, { control: rights, controlSize: RIGHTS_SIZE }), 0);
     } finally {
@@ -36,7 +43,8 @@ function sendOverSocket(injector: Injector, memory: ProcessMemory, pid: number, 
     const control = scratch + MESSAGE_SIZE;
     memory.write(scratch, pack(MESSAGE, MESSAGE_SIZE + RIGHTS_SIZE, { control, controlSize: RIGHTS_SIZE }));
     injector.call("recvmsg", receiving, scratch, Socket.noWait | Socket.closeOnExec);
-    if (memory.integer(control + RIGHTS.type[0], 4) !== Socket.rights) throw new SystemError("recvmsg", constants.errno.EMFILE);
+    if (memory.integer(control + RIGHTS.type[0], 4) !== Socket.rights)
+      throw new SystemError("recvmsg", constants.errno.EMFILE);
     return memory.integer(control + RIGHTS.descriptor[0], 4);
   } finally {
     for (const end of [sending, receiving]) injector.attempt("close", end);
@@ -44,7 +52,13 @@ function sendOverSocket(injector: Injector, memory: ProcessMemory, pid: number, 
 }
 
 /** Through /proc if the process may look there, which takes no privilege. */
-export function handOver(injector: Injector, memory: ProcessMemory, pid: number, tid: number, descriptor: number): number {
+export function handOver(
+  injector: Injector,
+  memory: ProcessMemory,
+  pid: number,
+  tid: number,
+  descriptor: number,
+): number {
   if (seesSondesProc(tid)) {
     memory.write(injector.scratch, cString(`/proc/${process.pid}/fd/${descriptor}`));
     const opened = injector.attempt("open", injector.scratch, fs.constants.O_RDWR | CLOSE_ON_EXEC);

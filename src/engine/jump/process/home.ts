@@ -35,7 +35,9 @@ export interface Arena {
 export function homesIn(maps: readonly MapEntry[]): Home[] {
   const named = maps.filter(({ name, offset }) => name === `/memfd:${SHARED_NAME}` && offset === 0);
   // Sonde itself maps the memory too, with nothing of its own below.
-  const housed = named.filter(({ start }) => maps.some((each) => each.end === start && each.start === start + Process.firstArena));
+  const housed = named.filter(({ start }) =>
+    maps.some((each) => each.end === start && each.start === start + Process.firstArena),
+  );
   return housed.map(({ start, end, inode }) => ({ control: start, end, inode }));
 }
 
@@ -44,7 +46,13 @@ export function ownerOf(memory: ProcessMemory, home: Home): number {
   return memory.integer(home.control + Control.gate, 4) & GATE_OPEN;
 }
 
-export function makeHome(injector: Injector, memory: ProcessMemory, pid: number, tid: number, shared: SharedMemory): Home {
+export function makeHome(
+  injector: Injector,
+  memory: ProcessMemory,
+  pid: number,
+  tid: number,
+  shared: SharedMemory,
+): Home {
   const access = Protection.read | Protection.write;
   const size = PRIVATE_SIZE + shared.size;
   const start = injector.call("mmap", 0, size, access, MapFlag.private | MapFlag.anonymous | MapFlag.noReserve, -1, 0);
@@ -53,7 +61,8 @@ export function makeHome(injector: Injector, memory: ProcessMemory, pid: number,
     injector.call("madvise", start, PRIVATE_SIZE + Process.firstArena, WIPE_ON_FORK);
     const descriptor = handOver(injector, memory, pid, tid, shared.descriptor);
     try {
-      if (fs.statSync(`/proc/${tid}/fd/${descriptor}`).ino !== shared.inode) throw new Error("the wrong file was shared");
+      if (fs.statSync(`/proc/${tid}/fd/${descriptor}`).ino !== shared.inode)
+        throw new Error("the wrong file was shared");
       injector.call("mmap", control, shared.size, access, MapFlag.shared | FIXED, descriptor, 0);
     } finally {
       injector.attempt("close", descriptor);
@@ -67,7 +76,10 @@ export function makeHome(injector: Injector, memory: ProcessMemory, pid: number,
 
 export function arenasOf(memory: ProcessMemory, home: Home): Arena[] {
   const arenas: Arena[] = [];
-  for (let start = memory.integer(home.control + Process.firstArena, 8); start !== 0 && arenas.length < Limit.arenas; ) {
+  for (
+    let start = memory.integer(home.control + Process.firstArena, 8);
+    start !== 0 && arenas.length < Limit.arenas;
+  ) {
     const header = memory.readSome(start, ARENA_HEADER_SIZE);
     if (header.length < ARENA_HEADER_SIZE || member(header, ARENA.control) !== home.control) break;
     const field = (name: keyof typeof ARENA): number => member(header, ARENA[name]);

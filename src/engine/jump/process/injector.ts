@@ -34,7 +34,7 @@ export class Injector implements Disposable {
     this.mask = tracee.signalMask();
     const frame = this.before.returnFrame(this.mask);
     const rsp = this.before.get("rsp") - RED_ZONE - frame.length;
-    this.scratch = (Math.floor(rsp / 16) * 16) - SCRATCH_SIZE;
+    this.scratch = Math.floor(rsp / 16) * 16 - SCRATCH_SIZE;
     this.covered = memory.read(this.stub, code.length);
     memory.write(rsp, frame);
     memory.write(this.stub, code);

@@ -42,11 +42,19 @@ export function decodeJournal(bytes: Buffer): Change[] {
 const pageOf = (address: Address): number => Math.floor(address / PAGE_SIZE);
 
 /** Calls `visit` with the present bytes of each run of changes in one phase and on neighbouring pages. */
-function eachRun(memory: ProcessMemory, changes: readonly Change[], order: 1 | -1, visit: (run: Change[], bytes: Buffer, start: Address) => void): void {
-  const sorted = changes.filter(({ old }) => old.length > 0).sort((a, b) => order * (a.phase - b.phase) || a.address - b.address);
+function eachRun(
+  memory: ProcessMemory,
+  changes: readonly Change[],
+  order: 1 | -1,
+  visit: (run: Change[], bytes: Buffer, start: Address) => void,
+): void {
+  const sorted = changes
+    .filter(({ old }) => old.length > 0)
+    .sort((a, b) => order * (a.phase - b.phase) || a.address - b.address);
   for (let first = 0, last = 0; first < sorted.length; first = ++last) {
     const { address, phase } = sorted[first]!;
-    while (sorted[last + 1]?.phase === phase && pageOf(sorted[last + 1]!.address) <= pageOf(sorted[last]!.address) + 1) last++;
+    while (sorted[last + 1]?.phase === phase && pageOf(sorted[last + 1]!.address) <= pageOf(sorted[last]!.address) + 1)
+      last++;
     const end = sorted[last]!.address + sorted[last]!.old.length;
     visit(sorted.slice(first, last + 1), memory.readSome(address, end - address), address);
   }
@@ -94,5 +102,9 @@ export function applyChanges(memory: ProcessMemory, changes: readonly Change[]):
 }
 
 export function undoChanges(memory: ProcessMemory, changes: readonly Change[]): Change[] {
-  return swap(memory, changes.map((change) => ({ ...change, old: change.new, new: change.old })), -1);
+  return swap(
+    memory,
+    changes.map((change) => ({ ...change, old: change.new, new: change.old })),
+    -1,
+  );
 }

@@ -11,7 +11,8 @@ import { EngineRefusal } from "../../../model/errors.ts";
 const Patience = { stop: 3000, ownTracer: 5000, otherTracer: 200, busy: 2 } as const;
 const NAP_MICROSECONDS = 10;
 
-export const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds: number): Promise<void> =>
+  new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Most waits are for microseconds. Longer ones leave the event loop free, since the thread may be waiting for it. */
 export async function until<T>(look: (waited: number) => T | undefined): Promise<T> {
@@ -44,9 +45,15 @@ export async function seize(tid: number): Promise<Tracee | undefined> {
     const tracer = Number(status.get("TracerPid") ?? 0);
     // With no tracer to be seen, one may just have left.
     if (tracer === 0 && ++untraced < 3) return undefined;
-    if (tracer === 0) throw new EngineRefusal(`cannot attach to process ${tid}: ${new SystemError("ptrace", tracee).message}`, "run sonde as root, or start the program with sonde");
-    const patience = tracer === process.pid ? Patience.ownTracer : `${tracer}` === status.get("PPid") ? 0 : Patience.otherTracer;
-    if (waited >= patience) throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "detach that debugger");
+    if (tracer === 0)
+      throw new EngineRefusal(
+        `cannot attach to process ${tid}: ${new SystemError("ptrace", tracee).message}`,
+        "run sonde as root, or start the program with sonde",
+      );
+    const patience =
+      tracer === process.pid ? Patience.ownTracer : `${tracer}` === status.get("PPid") ? 0 : Patience.otherTracer;
+    if (waited >= patience)
+      throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "detach that debugger");
     return undefined;
   });
   return result === "ended" ? undefined : result;
@@ -113,7 +120,8 @@ export class StoppedProcess implements Disposable {
       if (repeat) tracee.setRegisters(repeat.bytes);
     }
     if (running.size === 0) return true;
-    if (waited > Patience.stop) throw new EngineRefusal(`a thread of process ${this.pid} is stuck in the kernel`, "try again later");
+    if (waited > Patience.stop)
+      throw new EngineRefusal(`a thread of process ${this.pid} is stuck in the kernel`, "try again later");
     return undefined;
   }
 

@@ -19,7 +19,11 @@ function waitsOn(tid: number, slot: number): boolean {
 export async function translate(request: Request, housed: readonly number[]): Promise<Request> {
   const candidates = housed
     .filter((pid) => innermostId(pid) === request.pid)
-    .flatMap((pid) => threadsOf(pid).flatMap((tid) => (innermostId(tid) === request.tid ? { ...request, pid, tid } : [])));
+    .flatMap((pid) =>
+      threadsOf(pid).flatMap((tid) => (innermostId(tid) === request.tid ? { ...request, pid, tid } : [])),
+    );
   if (candidates.length <= 1) return candidates[0] ?? request;
-  return until((waited) => candidates.find(({ tid }) => waitsOn(tid, request.slot)) ?? (waited > PATIENCE ? request : undefined));
+  return until(
+    (waited) => candidates.find(({ tid }) => waitsOn(tid, request.slot)) ?? (waited > PATIENCE ? request : undefined),
+  );
 }

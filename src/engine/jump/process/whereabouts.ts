@@ -35,7 +35,11 @@ function interruptions(memory: ProcessMemory, maps: readonly MapEntry[], rsp: Ad
       // The selectors cs and gs, then fs and ss.
       if (halves[(at + SignalFrame.codeSegment) >> 2] !== USER_CODE_SEGMENT) continue;
       if (halves[((at + SignalFrame.codeSegment) >> 2) + 1] !== SignalFrame.stackSegment << 16) continue;
-      const frame = { slot: start + at, rip: member(bytes, [at, 8]), rsp: member(bytes, [at + SignalFrame.stackPointer, 8]) };
+      const frame = {
+        slot: start + at,
+        rip: member(bytes, [at, 8]),
+        rsp: member(bytes, [at + SignalFrame.stackPointer, 8]),
+      };
       found.push(frame);
       pending.push(frame.rsp);
     }
@@ -44,11 +48,20 @@ function interruptions(memory: ProcessMemory, maps: readonly MapEntry[], rsp: Ad
 }
 
 /** Moves every thread that would go on at a moved instruction to its copy. */
-export function evacuate(threads: readonly Tracee[], memory: ProcessMemory, maps: readonly MapEntry[], detours: ReadonlyMap<Address, Detour>): void {
+export function evacuate(
+  threads: readonly Tracee[],
+  memory: ProcessMemory,
+  maps: readonly MapEntry[],
+  detours: ReadonlyMap<Address, Detour>,
+): void {
   for (const thread of threads) {
     const state = stateOf(thread);
     const call = state.restarts ? detours.get(state.get("rip") - SYSCALL_LENGTH) : undefined;
-    const rip = call ? call.instruction + SYSCALL_LENGTH : state.restarts ? undefined : detours.get(state.get("rip"))?.arrival;
+    const rip = call
+      ? call.instruction + SYSCALL_LENGTH
+      : state.restarts
+        ? undefined
+        : detours.get(state.get("rip"))?.arrival;
     if (rip !== undefined) thread.setRegisters(state.with({ rip }).bytes);
     for (const frame of interruptions(memory, maps, state.get("rsp"))) {
       const detour = detours.get(frame.rip);
@@ -58,7 +71,11 @@ export function evacuate(threads: readonly Tracee[], memory: ProcessMemory, maps
 }
 
 /** Every address at which some thread is, or was interrupted. */
-export function programCounters(threads: readonly Tracee[], memory: ProcessMemory, maps: readonly MapEntry[]): Address[] {
+export function programCounters(
+  threads: readonly Tracee[],
+  memory: ProcessMemory,
+  maps: readonly MapEntry[],
+): Address[] {
   return threads.map(stateOf).flatMap((state) => {
     return [state.get("rip"), ...interruptions(memory, maps, state.get("rsp")).map(({ rip }) => rip)];
   });
