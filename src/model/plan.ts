@@ -53,6 +53,8 @@ export interface Site extends SiteLabel {
   readonly object: number;
   readonly address: Address;
   readonly inlined?: true;
+  /** A glob matched it, so its function may be skipped if it cannot be placed. */
+  readonly optional?: true;
   /** The values that the probe lists, with `$params` and `$vars` expanded. */
   readonly values: readonly Value[];
   /** The values of `ProbeRequest.needs`, in that order, each named by its text. */

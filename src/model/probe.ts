@@ -121,3 +121,8 @@ export type ElementType =
 export function isReturn(point: Point): boolean {
   return point.kind !== "marker" && point.at.kind === "return";
 }
+
+/** Whether it is `$params` or `$vars`. */
+export function isGroup(node: ValueNode): boolean {
+  return node.kind === "special" && (node.name === "params" || node.name === "vars");
+}

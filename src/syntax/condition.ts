@@ -1,7 +1,8 @@
 /** Parses the C-like expression of `--if`. */
 import type { Condition, ConditionOperator } from "../model/condition.ts";
+import { isGroup } from "../model/probe.ts";
 import { Scanner } from "./scanner.ts";
-import { isGroup, readValue } from "./value.ts";
+import { readValue } from "./value.ts";
 
 const FORM = `a condition is written as in C, such as 'len > 64 && name == "x"' or '$duration > 5ms'`;
 

@@ -1,5 +1,5 @@
 /** Parses a VALUE: C's access paths, and the fetch arguments of perf and tracefs. */
-import { SPECIAL_VALUES, type ValueNode, type ValueSpec } from "../model/probe.ts";
+import { isGroup, SPECIAL_VALUES, type ValueNode, type ValueSpec } from "../model/probe.ts";
 import { Scanner } from "./scanner.ts";
 import { readType } from "./type.ts";
 
@@ -49,10 +49,6 @@ export function readValue(scanner: Scanner): ValueSpec {
   user ||= scanner.take("@user");
   if (type && isGroup(value)) scanner.fail(`${text} stands for many values, so it cannot have a type`, start);
   return { text, value, ...(type && { type }), ...(user && { user }) };
-}
-
-export function isGroup(node: ValueNode): boolean {
-  return node.kind === "special" && (node.name === "params" || node.name === "vars");
 }
 
 function readNode(scanner: Scanner, depth: number): ValueNode {

@@ -3,13 +3,13 @@ import type { Binary } from "../../binary/binary.ts";
 import type { Address } from "../../model/address.ts";
 import { X86 } from "../registers.ts";
 import { Decoder } from "./decoder.ts";
+import { RETURN_ADDRESS_SIZE } from "./frame-key.ts";
 import { Flow } from "./opcodes.ts";
 import { holds, isMarked, Mark, type Piece, readPiece } from "./piece.ts";
 import { TransferIndex } from "./transfers.ts";
 
 /** No piece is longer. */
 const PIECE_LIMIT = 16 << 20;
-const RETURN_ADDRESS_SIZE = 8;
 const STUB_SIZE = 16;
 
 const flows = new WeakMap<Binary, CodeFlow>();

@@ -1,0 +1,51 @@
+/** From probes as typed to the plan. It starts and touches nothing. */
+import { PlanBuilder, pointFor } from "../define/plan.ts";
+import { SondeError } from "../model/errors.ts";
+import type { Plan } from "../model/plan.ts";
+import { isGroup, type Probe, type ValueSpec } from "../model/probe.ts";
+import type { PlanRequest } from "../model/request.ts";
+import { parseProbe } from "../syntax/probe.ts";
+import { parseValue } from "../syntax/value.ts";
+import { Lookup } from "./lookup.ts";
+
+/** A notice names at most so many probes. */
+const NAMED_IN_NOTICE = 4;
+
+export async function resolvePlan(request: PlanRequest): Promise<Plan> {
+  const { calls } = request;
+  const probes = request.probes.map(({ text, existing }) => (existing ? undefined : parseProbe(text)));
+  const lookup = new Lookup(request);
+  const events = probes.flatMap((probe) => probe?.event ?? []);
+  const builder = new PlanBuilder({ calls, events, loaded: () => lookup.files() });
+  const foundIn = new Map<string, Set<string>>();
+  for (const [index, { scope, needs: texts = [] }] of request.probes.entries()) {
+    const probe = probes[index];
+    if (!probe) throw new SondeError("-e is not available");
+    const needs = texts.map((text) => neededValue(text, probe));
+    const found = await lookup.find(pointFor(probe, calls), scope);
+    builder.add({ index, probe, needs }, found);
+    for (const { subject } of scope ? [] : found) {
+      const where = subject.object.kind === "kernel" ? "the kernel" : subject.object.name;
+      foundIn.set(where, (foundIn.get(where) ?? new Set()).add(nameOf(probe)));
+    }
+  }
+  const plan = builder.finish();
+  for (const [where, names] of foundIn) {
+    const what = names.size > NAMED_IN_NOTICE ? `${names.size} probes` : [...names].join(", ");
+    request.notify?.(`found ${what} in ${where}`);
+  }
+  return plan;
+}
+
+/** A NAME that the probe gives stands for its value. */
+function neededValue(text: string, probe: Probe): ValueSpec {
+  const spec = parseValue(text);
+  if (isGroup(spec.value)) throw new SondeError(`${text} stands for many values, where only one can be used`);
+  const listed = probe.values.find((one) => (one.name ?? one.text) === spec.text);
+  return { ...(listed ?? spec), ...(spec.type && { type: spec.type }), name: text };
+}
+
+function nameOf({ point, text }: Probe): string {
+  if (point.kind === "function") return point.name;
+  return point.kind === "source" ? point.source : text.trim().replace(/^\S*?=|\s.*/gs, "");
+}

@@ -1,0 +1,173 @@
+/** Finds all code of the functions that a name or a glob means, from symbols and debug information together. */
+import type { Binary } from "../../binary/binary.ts";
+import type { Die } from "../../binary/dwarf/types.ts";
+import type { ElfSymbol } from "../../binary/elf/types.ts";
+import type { Address } from "../../model/address.ts";
+import { globMatcher } from "../../model/glob.ts";
+import { entryOf, type Instance, isInlined } from "./instance.ts";
+import {
+  canonical,
+  type FunctionName,
+  isMangled,
+  lastPart,
+  nameOfDie,
+  nameOfSymbol,
+  spellingsOf,
+  splitSignature,
+  withoutClone,
+} from "./names.ts";
+
+/** How well a spelling answers a query. Only the best answers count, so `f` is `ns::f` only if there is no `::f`. */
+const Match = { none: 0, tail: 1, whole: 2 } as const;
+type Rate = (spelling: string) => number;
+
+export function isFunctionSymbol(binary: Binary, { kind, address }: ElfSymbol): boolean {
+  return kind === "function" || kind === "ifunc" || (kind === "label" && binary.elf.isCode(address));
+}
+
+/** @param quick leaves out what only debug information knows, so that none is opened in vain */
+export function instancesNamed(binary: Binary, query: string, quick = false): Instance[] {
+  const { symbols, go } = binary;
+  if (withoutClone(query, go) !== query) {
+    const named = symbols.named(query).filter((symbol) => isFunctionSymbol(binary, symbol));
+    const instances = named.map((symbol) => ({ name: query, entry: symbol.address, symbol }));
+    if (named.length > 0) return quick ? instances : joined(binary, instances, []);
+  }
+  const { name, parameters = "" } = splitSignature(query);
+  const wanted = canonical(name + parameters).replace(/^::/, "");
+  const tails = name.startsWith("::") ? [] : (go ? [".", "/", "::"] : ["::"]).map((mark) => mark + wanted);
+  const rate: Rate = (spelling) => {
+    if (spelling === wanted) return Match.whole;
+    return tails.some((tail) => spelling.endsWith(tail)) ? Match.tail : Match.none;
+  };
+  const part = lastPart(name);
+  const near = candidateSymbols(binary, name, part);
+  const fromSymbols = rateSymbols(binary, near, rate, isMangled(query));
+  const dwarf = quick ? undefined : binary.dwarf;
+  const keys = new Set(go ? [query, ...fromSymbols.map(({ instance }) => instance.name)] : [part]);
+  const dies = [...keys].flatMap((key) => dwarf?.functionsNamed(key) ?? []);
+  const matched = best([...fromSymbols, ...rateDies(binary, dies, rate, isMangled(query))]);
+  return quick ? matched : withCopies(binary, joined(binary, matched, dies), dies, keys);
+}
+
+export function instancesMatching(binary: Binary, glob: string, quick = false): Instance[] {
+  const matches = globMatcher(canonical(glob));
+  const matchesTail = globMatcher(`*::${canonical(glob)}`);
+  // Parameters count only if the glob has some, or `*int*` would match most of C++.
+  const signatures = glob.includes("(") || binary.go;
+  const rate: Rate = (spelling) => {
+    if (!signatures && /\)[a-z&]*$/.test(spelling) && !spelling.endsWith("operator()")) return Match.none;
+    return matches(spelling) ? Match.whole : spelling.includes("::") && matchesTail(spelling) ? Match.tail : Match.none;
+  };
+  const all = binary.symbols.all();
+  const fromSymbols = rateSymbols(binary, all, rate, isMangled(glob));
+  const scoped = all.some((symbol) => symbol.kind === "function" && isMangled(symbol.name));
+  // A name in a scope can match by its scope's name, but it must still end as the glob does.
+  const ending = /[\w$]*$/.exec(glob)![0];
+  const worthRating = scoped ? (name: string) => name.includes(ending) : matches;
+  const dies = quick ? [] : (binary.dwarf?.functionsWhere(worthRating) ?? []);
+  const matched = best([...fromSymbols, ...rateDies(binary, dies, rate, false)]);
+  return quick ? matched : joined(binary, matched, dies);
+}
+
+/** The symbols that could have a name, found without demangling any. */
+function candidateSymbols({ symbols, go }: Binary, name: string, part: string): readonly ElfSymbol[] {
+  const isOperator = /^operator(?![\w$])/.test(part);
+  const words = (isOperator ? lastPart(name.replace(/(?:::)?\boperator\b.*/s, "")) : part).match(/[\p{L}\p{N}_$]+/gu);
+  const word = words?.at(-1);
+  if (word === undefined) return symbols.containing("_Z");
+  const counted = `${Buffer.byteLength(word)}${word.startsWith("_") ? "" : word}`;
+  return symbols.containing(word).filter(({ name: raw }) => {
+    if (isMangled(raw)) return raw.includes(counted) || isMangled(word);
+    return go || raw.startsWith(name);
+  });
+}
+
+interface Rated {
+  readonly rating: number;
+  readonly instance: Instance;
+}
+
+function rating(name: FunctionName, rate: Rate): number {
+  return Math.max(...spellingsOf(name).map(rate));
+}
+
+function rateSymbols(binary: Binary, symbols: readonly ElfSymbol[], rate: Rate, raw: boolean): Rated[] {
+  const rated: Rated[] = [];
+  for (const symbol of symbols) {
+    if (!isFunctionSymbol(binary, symbol)) continue;
+    const name = nameOfSymbol(symbol.name, binary.go);
+    const score = Math.max(rating(name, rate), raw ? rate(withoutClone(symbol.name, binary.go)) : 0);
+    if (score > 0) rated.push({ rating: score, instance: { name: name.name, entry: symbol.address, symbol } });
+  }
+  return rated;
+}
+
+function rateDies(binary: Binary, dies: readonly Die[], rate: Rate, raw: boolean): Rated[] {
+  const known = new Map<Die, { name: string; score: number }>();
+  const rateDie = (die: Die) => {
+    const name = nameOfDie(die);
+    const described = die.qualifiedName ?? name.name;
+    const scores = [rating(name, rate), described === name.name ? 0 : rating({ name: described }, rate)];
+    return { name: name.name, score: Math.max(...scores, raw ? rate(die.linkageName ?? "") : 0) };
+  };
+  return dies.flatMap((die) => {
+    const { name, score } = known.get(die.origin) ?? rateDie(die);
+    known.set(die.origin, { name, score });
+    const entry = score > 0 ? entryOf(binary, die) : undefined;
+    return entry === undefined ? [] : [{ rating: score, instance: { name, entry, die } }];
+  });
+}
+
+function best(rated: readonly Rated[]): Instance[] {
+  const top = rated.some((one) => one.rating === Match.whole) ? Match.whole : Match.tail;
+  return rated.filter((one) => one.rating === top).map((one) => one.instance);
+}
+
+/** Makes one instance of all the symbols and the subprogram at one address. */
+function joined(binary: Binary, instances: readonly Instance[], dies: readonly Die[]): Instance[] {
+  const described = new Map(dies.filter((die) => !isInlined(die)).map((die) => [die.entry, die]));
+  const bodies = new Map<Address, Instance>();
+  const copies = new Map<Die, Instance>();
+  for (const instance of instances) {
+    const { die, entry } = instance;
+    const other = bodies.get(entry);
+    if (die && isInlined(die)) copies.set(die, instance);
+    else if (!other || (!die && isBetterName(instance, other))) bodies.set(entry, { ...other, ...instance });
+    else bodies.set(entry, { ...instance, ...other });
+  }
+  const completed = [...bodies.values()].map((instance) => {
+    const { entry } = instance;
+    const symbol = instance.symbol ?? binary.symbols.at(entry)[0];
+    const found = instance.die ?? described.get(entry) ?? binary.dwarf?.functionAt(entry);
+    const die =
+      found && (found.entry === entry || found.ranges.some(({ start }) => start === entry)) ? found : undefined;
+    return { ...instance, ...(symbol && { symbol }), ...(die && { die }) };
+  });
+  return [...completed, ...copies.values()];
+}
+
+/** Of aliases, the one that callers use. */
+function isBetterName(one: Instance, other: Instance): boolean {
+  const score = ({ name, symbol }: Instance) => (symbol?.exported ? 100 : 0) - /^_*/.exec(name)![0].length;
+  return score(one) > score(other);
+}
+
+/** Adds the copies of functions that matched only by their symbol: by an alias, or by a signature. */
+function withCopies(binary: Binary, instances: Instance[], dies: readonly Die[], keys: Set<string>): Instance[] {
+  const taken = new Set(instances.map(({ die }) => die));
+  const origins = new Set<Die>();
+  const copies: Instance[] = [];
+  for (const { die, symbol, name } of instances) {
+    if (!die?.name || !symbol || symbol.kind === "ifunc" || origins.has(die.origin)) continue;
+    origins.add(die.origin);
+    const sameName = keys.has(lastPart(die.name));
+    // A local or mangled symbol at another function's address comes from merging equal code, and is no alias.
+    if (!sameName && (symbol.binding === "local" || isMangled(symbol.name))) continue;
+    for (const other of sameName ? dies : (binary.dwarf?.functionsNamed(die.name) ?? [])) {
+      const entry = other.origin === die.origin && !taken.has(other) ? entryOf(binary, other) : undefined;
+      if (entry !== undefined) copies.push({ name, entry, die: other });
+    }
+  }
+  return copies.length > 0 ? joined(binary, [...instances, ...copies], []) : instances;
+}

@@ -1,0 +1,110 @@
+/** How a function's name is written in its language, and the ways in which a user may write it. */
+import { demangle } from "../../binary/demangle.ts";
+import type { Die } from "../../binary/dwarf/types.ts";
+
+export interface FunctionName {
+  /** Qualified, with template arguments, but with no result or parameters. */
+  readonly name: string;
+  /** Of a C++ function: `(int, long) const`. */
+  readonly parameters?: string;
+}
+
+const CLONE = /(?:\.(?:part|cold|isra|constprop|lto_priv|llvm|__uniq|localalias|specialized|arg[a-z]+|_omp_fn|\d+))+$/;
+const GO_CLONE = /\.abi(?:0|internal)$|(?:\.(?:part|cold|isra|constprop)\.\d+)+$/;
+const OPERATOR = /(?<![\w$])operator(?:\s*(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|(?![\w$]))/y;
+const NOISE = /\(anonymous namespace\)::|\[abi:\w+\]|(?<=::)__(?:cxx11|1)::|\s+/g;
+
+/** A symbol's name without what the compiler added for a clone or a part. */
+export function withoutClone(symbol: string, go: boolean): string {
+  return symbol.includes(".") ? symbol.replace(go ? GO_CLONE : CLONE, "") || symbol : symbol;
+}
+
+/** Whether a symbol is a piece that was split off a function, and so is entered only in the middle of a call. */
+export function isSplitOff(symbol: string, go: boolean): boolean {
+  return /\.(?:part|cold|_omp_fn)\b/.test(symbol.slice(withoutClone(symbol, go).length));
+}
+
+export function isMangled(symbol: string): boolean {
+  return symbol.startsWith("_Z") || symbol.startsWith("_R");
+}
+
+export function nameOfSymbol(symbol: string, go: boolean): FunctionName {
+  const base = withoutClone(symbol, go);
+  return isMangled(base) ? splitSignature(demangle(base)) : { name: base };
+}
+
+export function nameOfDie(die: Die): FunctionName {
+  const { linkageName } = die;
+  if (linkageName && isMangled(linkageName)) return nameOfSymbol(linkageName, false);
+  return { name: die.qualifiedName ?? die.name ?? linkageName ?? "" };
+}
+
+/** Calls `visit` for each character outside brackets, and for each whole pair of them, until an operator's name. */
+function scanTopLevel(text: string, visit: (start: number, end: number) => void): void {
+  for (let at = 0, depth = 0, start = 0; at < text.length; at++) {
+    OPERATOR.lastIndex = at;
+    const character = text[at]!;
+    if (character === "o" && OPERATOR.test(text)) {
+      if (depth === 0 && text[OPERATOR.lastIndex] === " " && /\w/.test(text[OPERATOR.lastIndex + 1] ?? "")) return;
+      at = OPERATOR.lastIndex - (text[OPERATOR.lastIndex] === " " ? 0 : 1);
+    } else if ("<([{".includes(character)) {
+      if (depth++ === 0) start = at;
+    } else if (depth > 0 && ">)]}".includes(character) && text[at - 1] !== "-") {
+      if (--depth === 0) visit(start, at + 1);
+    } else if (depth === 0) visit(at, at + 1);
+  }
+}
+
+/** Takes apart what `c++filt` prints, or what a user typed in that way. */
+export function splitSignature(text: string): FunctionName {
+  let open = /\)(?:\s*(?:const|volatile|&))*$/.exec(text)?.index ?? -1;
+  for (let depth = 0; open >= 0; open--) {
+    if (text[open] === ")") depth++;
+    else if (text[open] === "(" && --depth === 0) break;
+  }
+  if (open <= 0 || /\boperator\s*$/.test(text.slice(0, open))) return { name: text };
+  const name = text.slice(0, open);
+  let start = 0;
+  // Only a template has its result in front. What thunks have there is part of their name.
+  if (name.endsWith(">") && !/^[\w -]*(?:thunk to|clone for) /.test(name)) {
+    scanTopLevel(name, (at) => {
+      if (name[at] === " " && !/^ (?:const|volatile|&+)*::/.test(name.slice(at))) start = at + 1;
+    });
+  }
+  return { name: name.slice(start), parameters: text.slice(open) };
+}
+
+/** Without the arguments of templates and generics: all of them, or only those at the end. */
+export function withoutGenerics(name: string, all = true): string {
+  if (!/[<[]/.test(name)) return name;
+  if (name.includes(".") && !name.includes("::")) return name.replace(/\[.*\]/, "");
+  let [kept, from] = ["", 0];
+  scanTopLevel(name, (start, end) => {
+    if (name[start] !== "<" || start === 0 || !(all || end === name.length)) return;
+    kept += name.slice(from, start).replace(/::$/, "");
+    from = end;
+  });
+  return kept + name.slice(from);
+}
+
+/** What is compared: spaces, and namespaces that the source does not write, do not count. */
+export function canonical(name: string): string {
+  return /[ [_]/.test(name) ? name.replace(NOISE, "") : name;
+}
+
+/** Every spelling that means the function, each canonical. */
+export function spellingsOf({ name, parameters }: FunctionName): string[] {
+  if (parameters === undefined && !/[<[]/.test(name)) return [canonical(name)];
+  // Rust writes a method as `<Type as Trait>::method`, or `module::<impl Type>::method`.
+  const method = name.replace(/^(?:[\w:]+::<impl (?:.+ for )?|<)(.+?)(?: as .+)?>(?=::\w)/, "$1");
+  const names = [...new Set([name, method])].flatMap((one) => [one, withoutGenerics(one, false), withoutGenerics(one)]);
+  const lists = parameters === undefined ? [""] : ["", parameters, parameters.replace(/[^)]+$/, "")];
+  return [...new Set(names.flatMap((one) => lists.map((list) => canonical(one + list))))];
+}
+
+/** The last part of a name, as DW_AT_name has it but for template arguments: `cells`, `~Grid`, `operator*`. */
+export function lastPart(name: string): string {
+  const plain = withoutGenerics(name.replace(/\[abi:\w+\]/g, ""));
+  const operator = /(?<![\w$])operator(?![\w$]).*/.exec(plain)?.[0];
+  return operator?.replace(/^operator\s+(?=\W)/, "operator").trim() ?? plain.replace(/^.*::/s, "");
+}

@@ -1,0 +1,109 @@
+/** Reduces all code of a function to the places where a call of it starts, so that one call is one hit. */
+import { flowOf } from "../../arch/x86/flow.ts";
+import type { Binary } from "../../binary/binary.ts";
+import { At } from "../../binary/dwarf/constants.ts";
+import type { Die } from "../../binary/dwarf/types.ts";
+import type { Address } from "../../model/address.ts";
+import type { Skipped } from "../../model/plan.ts";
+import { choicesOf } from "./ifunc.ts";
+import { enclosingFunction, type Instance, inlinedIn, isInlined } from "./instance.ts";
+import { isSplitOff } from "./names.ts";
+
+/** The variant in a constructor's or destructor's mangled name. */
+const VARIANT = /[CD][0-5](?=[EIB])/g;
+
+/** Puts the functions that an IFUNC may choose in its place. */
+export function withChoices(binary: Binary, instances: readonly Instance[], skipped: Skipped[]): Instance[] {
+  const bodies = new Set(instances.filter(({ die }) => !isInlined(die)).map(({ entry }) => entry));
+  return instances.flatMap((instance) => {
+    if (instance.symbol?.kind !== "ifunc") return [instance];
+    const { name } = instance;
+    const choices = choicesOf(binary, instance.entry);
+    if (typeof choices === "string") skipped.push({ function: name, reason: choices });
+    const fresh = typeof choices === "string" ? [] : choices.filter((entry) => !bodies.has(entry));
+    return fresh.map((entry) => {
+      bodies.add(entry);
+      const die = binary.dwarf?.functionAt(entry);
+      return { name, entry, ...(die && { die }) };
+    });
+  });
+}
+
+export function waysIn(binary: Binary, instances: readonly Instance[], skipped: Skipped[]): Instance[] {
+  const namesakes = new Map<string, Instance[]>();
+  for (const instance of instances) {
+    if (!namesakes.get(instance.name)?.push(instance)) namesakes.set(instance.name, [instance]);
+  }
+  return instances.filter((instance) => {
+    const { die, symbol, name } = instance;
+    const others = namesakes.get(name)!;
+    if (symbol && symbol.name !== name && isSplitOff(symbol.name, binary.go)) {
+      return !die && isOnlyWayIn(binary, instance, others, skipped);
+    }
+    if (die && isInlined(die) && continuesOuter(die)) return false;
+    if (others.length === 1) return true;
+    if (die?.has(At.trampoline) && !isInlined(die)) return others.every((other) => other.die?.has(At.trampoline));
+    return !leavesAllToVariant(binary, instance, others);
+  });
+}
+
+/** Whether an inlined copy is only the rest of the call around it, and no call of its own. */
+export function continuesOuter(copy: Die): boolean {
+  const outer = enclosingFunction(copy.parent);
+  if (!outer) return false;
+  if (outer.origin !== copy.origin) return areVariants(outer, copy);
+  // gcc splits a function in two, and may inline the second half back. It says that the call is at the declaration.
+  return copy.callLine === copy.declLine && copy.number(At.call_column) === copy.number(At.decl_column);
+}
+
+/** Whether two functions are forms of one constructor or destructor, as the Itanium C++ ABI has several of each. */
+function areVariants(one: Die, other: Die): boolean {
+  if (one.origin === other.origin || one.name !== other.name) return false;
+  const declaration = one.origin.reference(At.specification);
+  return declaration !== undefined && declaration === other.origin.reference(At.specification);
+}
+
+/** Whether a deleting destructor or a complete constructor calls the variant that does the work. */
+function leavesAllToVariant(binary: Binary, { die, symbol, entry }: Instance, others: readonly Instance[]): boolean {
+  const own = symbol?.name ?? die?.linkageName;
+  const family = own?.replace(VARIANT, "");
+  if (binary.machine !== "x86-64" || !own?.startsWith("_Z") || family === own) return false;
+  if (die && inlinedIn(die).some((copy) => enclosingFunction(copy.parent) === die && areVariants(die, copy)))
+    return false;
+  const variants = others.filter((other) => {
+    return other.entry !== entry && other.symbol?.name !== own && other.symbol?.name.replace(VARIANT, "") === family;
+  });
+  // A base destructor may well `delete` another object of its class.
+  const rank = (name = "") => name.match(VARIANT)?.at(-1) ?? "";
+  const inner = variants.filter((other) => rank(other.symbol?.name) > rank(own)).map((other) => other.entry);
+  const flow = flowOf(binary);
+  const start = flow.pieceAt(entry)?.start ?? entry;
+  const transfers = inner.length === 0 ? [] : flow.partsOf(start).flatMap((part) => [...part.calls, ...part.jumps]);
+  return transfers.some(
+    ({ address, target }) => (!die || die.contains(address)) && inner.includes(calleeOf(binary, target)),
+  );
+}
+
+/** Looks through a PLT entry for a function of the same file. */
+function calleeOf(binary: Binary, target: Address): Address {
+  const slot = flowOf(binary).slotOfStub(target);
+  const name = slot === undefined ? undefined : binary.dynamic.relocationAt(slot)?.symbol;
+  return (name && binary.symbols.named(name)[0]?.address) || target;
+}
+
+/**
+ * Without debug information, inlined first halves cannot be found, so the second half stands in for them, unless that
+ * would count a call twice: a jump to it from the function's own body can be told apart, but a call cannot.
+ */
+function isOnlyWayIn(binary: Binary, part: Instance, others: readonly Instance[], skipped: Skipped[]): boolean {
+  const name = part.symbol!.name;
+  if (!name.includes(".part") || name.includes(".cold")) return false;
+  const bodies = others.filter(({ symbol }) => !symbol || !isSplitOff(symbol.name, binary.go));
+  if (bodies.length === 0) return true;
+  if (binary.machine !== "x86-64" || !binary.bytesAt(part.entry, 1)) return false;
+  const flow = flowOf(binary);
+  const pieces = bodies.flatMap(({ entry }) => flow.partsOf(entry));
+  if (!pieces.some((piece) => piece.calls.some(({ target }) => target === part.entry))) return true;
+  skipped.push({ function: name, reason: "without debug information, calls whose start was inlined are not seen" });
+  return false;
+}

@@ -1,0 +1,94 @@
+/** The error for a point that no file has, with what was probably meant. */
+import type { Binary } from "../binary/binary.ts";
+import { formatAddress } from "../model/address.ts";
+import { SondeError } from "../model/errors.ts";
+import { nearest } from "../model/nearest.ts";
+import type { FunctionPoint, Point } from "../model/probe.ts";
+import { instancesNamed, isFunctionSymbol } from "./functions/find.ts";
+import { isMangled, lastPart, nameOfSymbol, splitSignature, withoutGenerics } from "./functions/names.ts";
+
+/** Demangling more names than this would make an error slow. */
+const DEMANGLE_LIMIT = 50_000;
+
+/** @param searched the program first; `elsewhere` names what was searched besides it */
+export function missingPoint(searched: readonly Binary[], point: Point, elsewhere = ""): SondeError {
+  const [first] = searched;
+  const where = `${first?.name ?? "the target"}${elsewhere}`;
+  const advice = first && !first.dwarf ? first.debugAdvice() : undefined;
+  switch (point.kind) {
+    case "function":
+      return missingFunction(searched, point, where, advice);
+    case "source": {
+      const files = first?.dwarf?.units().map((unit) => unit.name.replace(/.*\//, "")) ?? [];
+      const cause = advice ? `there is no debug information for ${point.source}` : `no code comes from ${point.source}`;
+      return new SondeError(`${cause} in ${where}`, advice ?? guess(nearest(point.source.replace(/.*\//, ""), files)));
+    }
+    case "address":
+      return new SondeError(
+        `there is no code at ${formatAddress(point.address)} in ${first?.name}`,
+        "give the address as linked, as nm and objdump show it",
+      );
+    case "marker": {
+      const wanted = `%sdt_${point.provider}:${point.name}`;
+      const known = searched.flatMap(({ markers }) => markers.map(({ provider, name }) => `%sdt_${provider}:${name}`));
+      const next = guess(nearest(wanted, known)) ?? `sonde list -x ${first?.name} '%*' shows its markers`;
+      return new SondeError(`there is no marker ${wanted} in ${where}`, next);
+    }
+  }
+}
+
+function guess(names: readonly string[]): string | undefined {
+  return names.length > 0 ? `did you mean ${names.join(" or ")}?` : undefined;
+}
+
+function missingFunction(
+  searched: readonly Binary[],
+  point: FunctionPoint,
+  where: string,
+  advice?: string,
+): SondeError {
+  const { name, glob, source } = point;
+  const [first] = searched;
+  const list = first && `sonde list -x ${first.name} shows its functions`;
+  const bare = splitSignature(name).name;
+  const namesakes = first && (source || bare !== name) ? instancesNamed(first, source ? name : bare) : [];
+  if (source && namesakes.length > 0) {
+    const files = new Set(namesakes.flatMap(({ die, symbol }) => die?.declFile ?? symbol?.version ?? []));
+    const next = files.size > 0 ? `it is in ${[...files].slice(0, 8).join(", ")}` : advice;
+    return new SondeError(`there is no function ${name} from ${source} in ${where}`, next);
+  }
+  if (namesakes.length > 0) {
+    const known = namesakes.map(({ symbol, die }) => nameOfSymbol(symbol?.name ?? die?.linkageName ?? bare, false));
+    const signatures = new Set(known.map((one) => `"${one.name}${one.parameters ?? ""}"`));
+    return new SondeError(`there is no function ${name} in ${where}`, guess([...signatures].slice(0, 8)));
+  }
+  if (glob && !name.includes("(*")) return new SondeError(`no function matches ${name} in ${where}`, advice ?? list);
+  if (first?.symbols.named(name).some(({ kind }) => kind === "object" || kind === "tls")) {
+    return new SondeError(`${name} is a variable, not a function`, `read it at a function, as in 'main ${name}'`);
+  }
+  const hints = [guess(nearestFunctions(searched, bare)), advice && `it may be static or inlined: ${advice}`];
+  return new SondeError(`there is no function ${name} in ${where}`, hints.filter(Boolean).join("\n") || list);
+}
+
+function nearestFunctions(searched: readonly Binary[], wanted: string): string[] {
+  let demangled = 0;
+  const names = searched.map((binary) => {
+    const symbols = binary.symbols.all().filter((symbol) => isFunctionSymbol(binary, symbol));
+    const affordable = symbols.filter(({ name }) => !isMangled(name) || demangled++ < DEMANGLE_LIMIT);
+    return affordable.map(({ name }) => withoutGenerics(nameOfSymbol(name, binary.go).name));
+  });
+  // An inlined function has no symbol, but is likely to start or end as the name does.
+  const part = lastPart(wanted);
+  const similar = (name: string) =>
+    Math.abs(name.length - part.length) < 3 && (name[0] === part[0] || name.at(-1) === part.at(-1));
+  const find = (candidates: readonly string[]): string[] => {
+    const close = nearest(wanted, candidates);
+    if (close.length > 0) return close;
+    const parts = new Map(candidates.filter((name) => name.includes("::")).map((name) => [lastPart(name), name]));
+    return nearest(part, parts.keys()).map((near) => parts.get(near)!);
+  };
+  const own = find(names[0] ?? []);
+  if (own.length > 0) return own;
+  const inlined = searched[0]?.dwarf?.functionsWhere(similar).map((die) => die.qualifiedName ?? "") ?? [];
+  return find([...inlined, ...names.slice(1).flat()]);
+}
