@@ -13,7 +13,8 @@ function livesOf(body: readonly Statement[]): Map<number, { from: number; to: nu
   const touch = (id: number): void => void lives.set(id, { from: lives.get(id)?.from ?? position, to: position });
   const visit = (statement: Statement): void => {
     const start = ++position;
-    for (const operand of operandsOf(statement)) walk(operand, (node) => void (node.op === "variable" && touch(node.id)));
+    for (const operand of operandsOf(statement))
+      walk(operand, (node) => void (node.op === "variable" && touch(node.id)));
     if (statement.op === "set" || statement.op === "call" || statement.op === "atomic") touch(statement.id);
     if (statement.op !== "loop") return;
     statement.body.forEach(visit);

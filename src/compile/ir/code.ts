@@ -108,6 +108,17 @@ export class Code {
     else this.block(guarded);
   }
 
+  /** One of two pointers into the same table. The first is worked out only if `test` is not 0. */
+  either(test: Expr, first: () => Expr, second: Expr): Expr {
+    const pointer = this.declare("fixed");
+    this.when(
+      test,
+      () => this.set(pointer, first()),
+      () => this.set(pointer, second),
+    );
+    return pointer;
+  }
+
   loop(body: (leave: Label) => void): void {
     this.block((leave) => {
       const outer = this.body;

@@ -12,7 +12,13 @@ export type Statement =
   | { readonly op: "store"; readonly address: Expr; readonly size: WordSize; readonly value: Expr }
   | { readonly op: "add"; readonly address: Expr; readonly value: Expr }
   /** Sets `id` to the old word. It adds `value`, or with `expected` exchanges it. */
-  | { readonly op: "atomic"; readonly id: number; readonly address: Expr; readonly value: Expr; readonly expected?: Expr }
+  | {
+      readonly op: "atomic";
+      readonly id: number;
+      readonly address: Expr;
+      readonly value: Expr;
+      readonly expected?: Expr;
+    }
   | { readonly op: "call"; readonly id: number; readonly service: Service; readonly operands: readonly Expr[] }
   /** Jumps go forward only. Without a test it is always taken. */
   | { readonly op: "jump"; readonly target: Label; readonly test?: Expr }

@@ -4,8 +4,8 @@ import type { Code } from "../ir/code.ts";
 import { add, alignUp, below, mul, powerOfTwoFrom, shared, shl } from "../ir/words.ts";
 import { APART, Control, type CounterRegion, LANES, type Layout } from "./layout.ts";
 
-/** `hits` passed the condition. `entered` and `returned` count calls, whatever the condition says. */
-export type CounterName = "hits" | "entered" | "returned";
+/** `hits` passed the condition, and `handled` reached a handler. `entered` and `returned` count calls, whatever the condition says. */
+export type CounterName = "hits" | "handled" | "entered" | "returned";
 
 export function countSite(code: Code, layout: Layout, name: CounterName, site: Expr): void {
   const { offset, laneSize } = layout.region(name, (): CounterRegion => {

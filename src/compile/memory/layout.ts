@@ -1,6 +1,7 @@
 /** The memory that probes share with sonde: where each part is, and the structures that both sides know. */
-import type { EngineTraits } from "../program.ts";
+
 import { alignUp } from "../ir/words.ts";
+import type { EngineTraits } from "../program.ts";
 
 /** Threads that run at once mostly use different lanes, and so different cache lines. */
 export const LANES = 16;
@@ -14,6 +15,8 @@ export const Control = {
   lost: 0,
   /** Hits so far, counted only under `--max-hits`. */
   taken: APART,
+  /** Stacks that were given a number. */
+  stacks: APART + 8,
   size: 2 * APART,
 } as const;
 

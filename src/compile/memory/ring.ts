@@ -8,7 +8,21 @@ import type { Expr } from "../../model/expression.ts";
 import { PAYLOAD_LIMIT } from "../../model/payload.ts";
 import type { Code, Variable } from "../ir/code.ts";
 import type { Label } from "../ir/statements.ts";
-import { add, alignUp, and, at, below, eq, gtu, powerOfTwoFrom, shared, shl, shr, sub, type Word } from "../ir/words.ts";
+import {
+  add,
+  alignUp,
+  and,
+  at,
+  below,
+  eq,
+  gtu,
+  powerOfTwoFrom,
+  shared,
+  shl,
+  shr,
+  sub,
+  type Word,
+} from "../ir/words.ts";
 import { LANES, type Layout, MESSAGE_BITS, RingHead, RingRecord, type RingRegion } from "./layout.ts";
 
 const FEWEST_LANES = 4;

@@ -140,7 +140,8 @@ class FetchWriter {
 
   private memory(address: Expr, space: Space): string {
     if (address.op === "const") return this.global(address.value, !this.site.kernel);
-    const { left: base, right } = address.op === "binary" && address.operator === "add" ? address : { left: address, right: undefined };
+    const { left: base, right } =
+      address.op === "binary" && address.operator === "add" ? address : { left: address, right: undefined };
     if (right && right.op !== "const") throw new Unfetchable("its address has to be computed");
     const offset = right?.value ?? 0n;
     if (base.op === "given" && base.name === "bias") return this.global(offset, false);

@@ -19,12 +19,15 @@ function shiftedDown(inner: Window, count: number, signed: boolean): Window {
 function applied(operator: string, inner: Window, operand: bigint): Window | undefined {
   const count = Number(operand & 63n);
   const reachesTop = inner.at + inner.width === 64;
-  if (operator === "shl") return { ...inner, at: inner.at + count, width: Math.min(inner.width, 64 - inner.at - count) };
+  if (operator === "shl")
+    return { ...inner, at: inner.at + count, width: Math.min(inner.width, 64 - inner.at - count) };
   if (operator === "sar") return shiftedDown(inner, count, reachesTop || inner.signed);
   if (operator === "shr") return reachesTop || !inner.signed ? shiftedDown(inner, count, false) : undefined;
   if (operator !== "and" || operand <= 0n || (operand & (operand + 1n)) !== 0n) return undefined;
   const kept = operand.toString(2).length - inner.at;
-  return kept <= inner.width || !inner.signed ? { ...inner, width: Math.min(inner.width, kept), signed: false } : undefined;
+  return kept <= inner.width || !inner.signed
+    ? { ...inner, width: Math.min(inner.width, kept), signed: false }
+    : undefined;
 }
 
 export function windowOf(word: Expr): Window {

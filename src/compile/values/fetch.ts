@@ -16,6 +16,8 @@ export interface Surroundings {
   readonly traits: EngineTraits;
   /** The value of an `entry` expression's operand. */
   readonly entry: (value: Expr, fail: Fail) => Expr;
+  /** It is known that the call's entry was seen. */
+  readonly entrySeen: boolean;
   readonly duration?: Expr;
 }
 
@@ -83,7 +85,13 @@ export function evaluate(around: Surroundings, expr: Expr, fail: Fail): Expr {
     case "load":
       return readWord(code, evaluate(around, expr.address, fail), expr.size, expr.space, fail);
     case "binary":
-      return arithmetic(code, expr.operator, evaluate(around, expr.left, fail), evaluate(around, expr.right, fail), fail);
+      return arithmetic(
+        code,
+        expr.operator,
+        evaluate(around, expr.left, fail),
+        evaluate(around, expr.right, fail),
+        fail,
+      );
     case "select": {
       const test = evaluate(around, expr.test, fail);
       if (isPlain(expr.ifTrue) && isPlain(expr.ifFalse)) return select(test, expr.ifTrue, expr.ifFalse);
@@ -116,15 +124,15 @@ export function readsFloats(expr: Expr): boolean {
   return found;
 }
 
-/** Whether `evaluate` may call its `fail`. An `entry` can be absent only away from a return. */
-export function canFail(expr: Expr, traits: EngineTraits, atReturn: boolean): boolean {
+/** Whether `evaluate` may call its `fail`. */
+export function canFail(expr: Expr, { traits, entrySeen }: Pick<Surroundings, "traits" | "entrySeen">): boolean {
   let found = !traits.floatRegisters && readsFloats(expr);
   walk(expr, (node) => {
     found ||=
       node.op === "unavailable" ||
       (node.op === "load" && node.space !== "own") ||
       (node.op === "binary" && divides(node.operator)) ||
-      (!atReturn && (node.op === "entry" || (node.op === "given" && node.name === "duration")));
+      (!entrySeen && (node.op === "entry" || (node.op === "given" && node.name === "duration")));
     return !found;
   });
   return found;

@@ -29,8 +29,14 @@ export function wordOffset(index: number): number {
   return PAYLOAD_HEADER + 8 * index;
 }
 
-export function shapeOf(around: Surroundings, values: readonly Bound[], options: ShapeOptions): PayloadShape {
-  const rooms = values.map(({ type: { size } }) => (options.wide || size > 8 || size === 0 ? alignUp(size) : powerOfTwoFrom(size)));
+export function shapeOf(
+  around: Pick<Surroundings, "traits" | "entrySeen">,
+  values: readonly Bound[],
+  options: ShapeOptions,
+): PayloadShape {
+  const rooms = values.map(({ type: { size } }) =>
+    options.wide || size > 8 || size === 0 ? alignUp(size) : powerOfTwoFrom(size),
+  );
   let end = wordOffset(options.words);
   const offsets = rooms.map((room) => {
     end = alignUp(end, Math.min(8, room || 1)) + room;
@@ -39,8 +45,8 @@ export function shapeOf(around: Surroundings, values: readonly Bound[], options:
   const fields = values.map(({ name, type, place, fault }, index): Field => {
     const fallible =
       fault !== undefined ||
-      place.kind === "memory" ||
-      exprsOf(place).some((expr) => canFail(expr, around.traits, around.duration !== undefined));
+      (place.kind === "memory" && place.space !== "own") ||
+      exprsOf(place).some((expr) => canFail(expr, around));
     return { name, type, offset: offsets[index]!, ...(fallible && type.kind !== "absent" && { fault: end++ }) };
   });
   const size = alignUp(end);
@@ -57,7 +63,8 @@ export function shapeOf(around: Surroundings, values: readonly Bound[], options:
 /** Writes the fields over zeros, and gives the size. If that can vary, `start` must be in the shared memory. */
 export function writeFields(around: Surroundings, shape: PayloadShape, start: Expr): Word {
   const { code } = around;
-  const growing = shape.limit > shape.size ? { code, start, end: code.mutable(shape.size), limit: shape.limit } : undefined;
+  const growing =
+    shape.limit > shape.size ? { code, start, end: code.mutable(shape.size), limit: shape.limit } : undefined;
   shape.fields.forEach(({ type, offset, fault }, index) => {
     if (type.kind === "absent") return;
     const value = shape.values[index]!;
@@ -72,8 +79,8 @@ export function writeFields(around: Surroundings, shape: PayloadShape, start: Ex
   return growing?.end ?? shape.size;
 }
 
-/** The same over bytes of any content. */
+/** The same over bytes of any content. It leaves the header alone, which therefore needs no room. */
 export function rewriteFields(around: Surroundings, shape: PayloadShape, start: Expr): Word {
-  around.code.clear(start, shape.size);
+  around.code.clear(add(start, PAYLOAD_HEADER), shape.size - PAYLOAD_HEADER);
   return writeFields(around, shape, start);
 }

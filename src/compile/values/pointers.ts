@@ -130,7 +130,8 @@ function followOne(payload: Growing, type: IndirectType, offset: Expr, origin: E
     const stored = add(length, item ? 0 : 1);
     setLink(or(or(from, shl(stored, 8 * Link.length)), shl(cut, 8 * Link.cut)));
     code.set(end, and(add(add(from, stored), 7), -8));
-    if (item && reach(item) > 0) followEach(payload, item, from, type.kind === "reference" ? item.size : length, origin);
+    if (item && reach(item) > 0)
+      followEach(payload, item, from, type.kind === "reference" ? item.size : length, origin);
   });
 }
 

@@ -1,0 +1,169 @@
+/**
+ * Gives the call stack a number, and sends the stack behind each new number to sonde.
+ *
+ * The probe unwinds with a table of rules by program counter, which starts empty. Where a rule is missing, it
+ * sends the registers and a copy of the stack; sonde unwinds that and adds the rules that it used.
+ */
+import { X86 } from "../../arch/registers.ts";
+import { type Expr, register, select } from "../../model/expression.ts";
+import { PAYLOAD_LIMIT } from "../../model/payload.ts";
+import type { Hit } from "../hit.ts";
+import type { Code, Variable } from "../ir/code.ts";
+import type { Label } from "../ir/statements.ts";
+import { add, and, at, below, eq, gtu, leu, ltu, or, shared, shl, shr, sub, word } from "../ir/words.ts";
+import { Control, type Layout, MEGABYTE, SlotEntry, type SlotRegion } from "../memory/layout.ts";
+import { ringOf, send } from "../memory/ring.ts";
+import { withScratch } from "../memory/scratch.ts";
+import { claim, find, keyOf, slotsOf } from "../memory/slots.ts";
+import { Digest } from "../values/digest.ts";
+import { wordOffset } from "../values/payload.ts";
+import { LINK_RANGE } from "../values/pointers.ts";
+import { copyPayload } from "./record.ts";
+
+/**
+ * After `frames` come `kernel` bytes of kernel addresses, then either user addresses or, if `copied`, the
+ * registers and the stack. An odd `number` is used by one hit only.
+ */
+export const StackRecord = {
+  number: wordOffset(0),
+  kernel: wordOffset(1),
+  copied: wordOffset(2),
+  frames: wordOffset(3),
+} as const;
+
+/** By DWARF number, the last being the program counter. */
+export const STACK_REGISTERS = 17;
+
+export const USER_FRAME_LIMIT = 512;
+const KERNEL_FRAME_LIMIT = 127;
+
+/** How to get from a frame to its caller's, whose return address is just below the canonical frame address. */
+export const Rule = {
+  base: SlotEntry.size,
+  savedBp: SlotEntry.size + 2,
+  offset: SlotEntry.size + 4,
+  size: SlotEntry.size + 8,
+} as const;
+export const RuleBase = { unknown: 0, sp: 1, bp: 2, outermost: 3 } as const;
+
+/** A known stack belongs to no process, so that word of its entry holds its number. */
+const KNOWN_NUMBER = SlotEntry.pid;
+
+const WINDOW = 8192;
+const REGISTERS_AT = PAYLOAD_LIMIT;
+const WINDOW_AT = PAYLOAD_LIMIT - WINDOW;
+const COPY_LIMIT = PAYLOAD_LIMIT - StackRecord.frames - 8 * (KERNEL_FRAME_LIMIT + STACK_REGISTERS);
+
+/** The address is a caller's return address less one, so that it is inside the call. */
+export function ruleKey(pid: Expr, address: Expr): Expr {
+  return keyOf(pid, shl(address, 3));
+}
+
+function rulesOf(layout: Layout): SlotRegion {
+  return slotsOf(layout, "rules", Rule.size, 3 * MEGABYTE, false);
+}
+
+interface Unwinding {
+  readonly code: Code;
+  readonly room: Expr;
+  readonly end: Variable;
+  readonly pid: Expr;
+}
+
+function append({ code, room, end }: Unwinding, value: Expr): void {
+  code.store(add(room, below(end, LINK_RANGE)), 0, value);
+  code.set(end, add(end, 8));
+}
+
+function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
+  const { code, room, pid } = unwinding;
+  const saved = (number: number): Expr => at(room, REGISTERS_AT + 8 * number);
+  const [sp, bp, inside] = [X86.sp, X86.bp, STACK_REGISTERS - 1].map((number) => code.mutable(saved(number))) as [
+    Variable,
+    Variable,
+    Variable,
+  ];
+  const [low, high] = [code.mutable(0), code.mutable(0)];
+  const stackWord = (address: Expr): Expr => at(add(room, below(sub(address, low), WINDOW)), WINDOW_AT);
+  append(unwinding, inside);
+  code.count(USER_FRAME_LIMIT - 1, 1, (_, done) => {
+    const rule = find(code, rules, code.let(ruleKey(pid, inside)), stuck);
+    const base = code.let(at(rule, Rule.base, 1));
+    code.jumpIf(eq(base, RuleBase.unknown), stuck);
+    code.jumpIf(eq(base, RuleBase.outermost), done);
+    const frame = code.let(add(select(eq(base, RuleBase.sp), sp, bp), at(rule, Rule.offset, 4)));
+    const savedBp = code.let(at(rule, Rule.savedBp, 2));
+    const lowest = code.let(sub(frame, select(savedBp, savedBp, word(8))));
+    code.jumpIf(leu(frame, sp), stuck);
+    code.when(or(ltu(lowest, low), gtu(frame, high)), () => {
+      code.set(low, lowest);
+      code.set(high, add(lowest, code.call("readUserPrefix", add(room, WINDOW_AT), WINDOW, lowest)));
+      code.jumpIf(gtu(frame, high), stuck);
+    });
+    code.when(savedBp, () => code.set(bp, stackWord(lowest)));
+    const caller = code.let(stackWord(sub(frame, 8)));
+    code.jumpIf(eq(caller, 0), done);
+    append(unwinding, caller);
+    code.set(inside, sub(caller, 1));
+    code.set(sp, frame);
+  });
+}
+
+function copyStack({ code, room, end }: Unwinding): void {
+  const to = code.let(add(room, below(add(at(room, StackRecord.kernel), StackRecord.frames), 2048)));
+  code.call("readOwn", to, 8 * STACK_REGISTERS, add(room, REGISTERS_AT));
+  const copied = code.call("readUserPrefix", add(to, 8 * STACK_REGISTERS), COPY_LIMIT, at(to, 8 * X86.sp));
+  code.store(room, StackRecord.copied, 1);
+  code.set(end, add(add(at(room, StackRecord.kernel), and(copied, -8)), StackRecord.frames + 8 * STACK_REGISTERS));
+}
+
+export function stackNumber(hit: Hit, lost: Label): Expr {
+  const { code, layout } = hit;
+  const ring = ringOf(layout, true);
+  const known = slotsOf(layout, "stacks", SlotEntry.size, 4 * MEGABYTE, false);
+  const message = hit.declare({ kind: "stack", size: StackRecord.frames });
+  const number = code.mutable(0);
+  withScratch(code, layout, REGISTERS_AT + 8 * STACK_REGISTERS, lost, (room, failed) => {
+    const kernel = hit.inKernel
+      ? code.call("kernelStack", add(room, StackRecord.frames), 8 * KERNEL_FRAME_LIMIT)
+      : word(0);
+    const unwinding = {
+      code,
+      room,
+      end: code.mutable(add(kernel, StackRecord.frames)),
+      pid: code.let(shr(code.call("thread"), 32)),
+    };
+    code.store(room, StackRecord.kernel, kernel);
+    code.store(room, StackRecord.copied, 0);
+    const key = code.mutable(0);
+    code.block((done) => {
+      code.attempt(
+        (stuck) => {
+          code.block((noUserCode) => {
+            if (hit.inKernel) code.jumpIf(code.call("userRegisters", add(room, REGISTERS_AT)), noUserCode);
+            for (let index = 0; index < STACK_REGISTERS && !hit.inKernel; index++) {
+              code.store(room, REGISTERS_AT + 8 * index, index === STACK_REGISTERS - 1 ? hit.counter : register(index));
+            }
+            unwind(unwinding, rulesOf(layout), stuck);
+          });
+          const digest = new Digest(code);
+          digest.add(unwinding.pid);
+          digest.addBytes(add(room, StackRecord.frames), sub(unwinding.end, StackRecord.frames));
+          code.block((unseen) => {
+            code.set(number, at(find(code, known, code.let(digest.words[0]), unseen), KNOWN_NUMBER));
+            code.jumpIf(number, done);
+          });
+          code.when(ltu(at(shared(known.used)), known.slots / 2), () => code.set(key, digest.words[0]));
+        },
+        () => copyStack(unwinding),
+      );
+      code.set(number, add(shl(code.fetchAdd(shared(Control.stacks), 1), 1), select(key, word(2), word(1))));
+      code.store(room, StackRecord.number, number);
+      const write = (payload: Expr): void => copyPayload(code, payload, room, unwinding.end);
+      send(code, ring, { site: hit.index, message, size: unwinding.end, write }, failed);
+      code.jumpIf(eq(key, 0), done);
+      code.store(claim(code, known, code.let(key), done).entry, KNOWN_NUMBER, number);
+    });
+  });
+  return code.let(number);
+}

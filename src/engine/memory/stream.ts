@@ -1,0 +1,162 @@
+/** A running program as a record stream: polls the shared memory until the run ends, then reads what is left. */
+import type { Compiled } from "../../compile/compile.ts";
+import { Control, type RingRegion } from "../../compile/memory/layout.ts";
+import type { RecordStream, StreamHeader, StreamRecord, Summary, Tallies } from "../../model/records.ts";
+import type { Attachment, EngineName } from "../engine.ts";
+import { Catalogue, Collector } from "./collector.ts";
+import { Rings } from "./rings.ts";
+import { SharedMemory } from "./shared.ts";
+import type { StackReader } from "./stacks.ts";
+import { Sweeper } from "./sweep.ts";
+import { TallyReader } from "./tallies.ts";
+
+export interface StreamOptions {
+  readonly engine: EngineName;
+  readonly header: Omit<StreamHeader, "formats">;
+  readonly stacks?: StackReader | undefined;
+  /** Whether there are `Tallies`, and how many seconds apart besides those at the end. */
+  readonly aggregates: boolean;
+  readonly interval?: number | undefined;
+  readonly duration?: number | undefined;
+  readonly maxHits?: number | undefined;
+  /** Hits are counted by a counter of their own, since one can send or add any number of things. */
+  readonly countedApart?: boolean;
+}
+
+/** Waking for each hit would double its cost, so sonde sleeps, and for longer when nothing comes. */
+const LONGEST_SLEEP_MILLISECONDS = 8;
+const BUSY_SHARE = 1 / 16;
+const SWEEP_MILLISECONDS = 2000;
+
+/** After detaching, how long a thread that is still inside a hook may take to finish its record. */
+const GRACE_MILLISECONDS = 250;
+
+export class LiveStream implements RecordStream {
+  readonly header: StreamHeader;
+  readonly memory: SharedMemory;
+  private readonly rings: Rings | undefined;
+  private readonly tallies: TallyReader;
+  private readonly collector: Collector;
+  private aggregated = 0;
+  private stopped = false;
+  private targetEnded = false;
+  private wake = (): void => {};
+
+  constructor(
+    private readonly attachment: Attachment,
+    private readonly compiled: Compiled,
+    private readonly options: StreamOptions,
+  ) {
+    const catalogue = new Catalogue(compiled);
+    const ring = compiled.regions.get("ring") as RingRegion | undefined;
+    this.header = { ...options.header, formats: catalogue.formats };
+    this.memory = new SharedMemory(attachment.memory);
+    this.rings = ring && new Rings(this.memory, ring, options.header.origin * 1e9);
+    this.tallies = new TallyReader(this.memory, compiled);
+    this.collector = new Collector(this.memory, compiled.plan.sites, catalogue, this.tallies, options.stacks);
+    const ended = (): void => {
+      this.targetEnded = true;
+      this.stop();
+    };
+    attachment.ended.then(ended, ended);
+  }
+
+  /** Detaches. The stream then ends, with all that has happened so far. */
+  stop(): void {
+    this.stopped = true;
+    this.wake();
+  }
+
+  summary(): Summary {
+    const { plan } = this.compiled;
+    const { engine, countedApart } = this.options;
+    const lost = this.memory.count(Control.lost) + this.attachment.missed() + (this.rings?.lost ?? 0) + this.tallies.lost;
+    const apart = countedApart && [...this.tallies.byEvent("handled").values()].reduce((sum, count) => sum + count, 0);
+    const hits = apart === undefined || apart === false ? this.collector.hits + this.aggregated + lost : apart;
+    return { type: "summary", engine, sites: plan.sites.length, hits, lost, skipped: plan.skipped };
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<StreamRecord> {
+    const { attachment, rings } = this;
+    const { aggregates, duration } = this.options;
+    attachment.start();
+    // Detaching on time must not wait for a reader that is slow to ask.
+    const timer = duration === undefined ? undefined : setTimeout(() => this.detach(), duration * 1000);
+    try {
+      yield* this.poll();
+    } finally {
+      clearTimeout(timer);
+      await this.detach();
+    }
+    const deadline = Date.now() + GRACE_MILLISECONDS;
+    while (rings?.pending && !this.targetEnded && Date.now() < deadline) {
+      yield* this.drain(true);
+      if (rings.pending) await this.sleep(1);
+    }
+    yield* this.drain(false);
+    if (rings && !this.targetEnded) rings.lost += rings.gaps;
+    if (aggregates) yield this.readTallies();
+    yield this.summary();
+  }
+
+  private detaching: Promise<void> | undefined;
+
+  private detach(): Promise<void> {
+    this.stop();
+    this.detaching ??= this.attachment.detach();
+    return this.detaching;
+  }
+
+  private async *poll(): AsyncGenerator<StreamRecord> {
+    const { aggregates, interval = Infinity, maxHits = Infinity } = this.options;
+    const sweeper = new Sweeper(this.memory, [...this.compiled.regions.values()]);
+    let [nextTallies, nextSweep] = [Date.now() + interval * 1000, Date.now() + SWEEP_MILLISECONDS];
+    let pause = 1;
+    while (!this.stopped && this.memory.count(Control.taken) < maxHits) {
+      const share = yield* this.drain(true);
+      const now = Date.now();
+      if (aggregates && now >= nextTallies) {
+        nextTallies = Math.max(now, nextTallies + interval * 1000);
+        yield this.readTallies();
+      }
+      if (now >= nextSweep) {
+        sweeper.sweep();
+        nextSweep = Date.now() + SWEEP_MILLISECONDS;
+      }
+      pause = share > 0 ? 1 : Math.min(LONGEST_SLEEP_MILLISECONDS, pause + 1);
+      await (share > BUSY_SHARE ? new Promise(setImmediate) : this.sleep(pause));
+    }
+  }
+
+  /** Gives how full the rings were, or nearly 0 if nothing could be read. */
+  private *drain(patient: boolean): Generator<StreamRecord, number> {
+    const { rings, collector } = this;
+    const share = rings?.look() ?? 0;
+    const before = rings?.time;
+    collector.queue(this.attachment.sideRecords());
+    for (let more = true; more; rings?.release()) {
+      rings?.read(collector, patient);
+      more = collector.full;
+      // With no record on its way, whatever comes next is later than every side record.
+      if (!more && (!patient || !rings?.pending)) collector.passUntil(Infinity);
+      yield* collector.empty();
+    }
+    return rings?.time === before ? Math.min(share, BUSY_SHARE) : share;
+  }
+
+  private readTallies(): Tallies {
+    const read = this.tallies.read();
+    this.aggregated = read.tallies.reduce((sum, tally) => sum + tally.count, 0);
+    return read;
+  }
+
+  private sleep(milliseconds: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, milliseconds);
+      this.wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+  }
+}

@@ -1,0 +1,137 @@
+/** Reads what probes have aggregated. Entries that have the same key, as on different lanes, are added up. */
+import { KeyRecord } from "../../compile/actions/tally.ts";
+import type { Compiled } from "../../compile/compile.ts";
+import type { Message } from "../../compile/hit.ts";
+import { type CounterRegion, LANES, TallyEntry, type TallyRegion } from "../../compile/memory/layout.ts";
+import { type Decoded, decodeValues } from "../../model/decode.ts";
+import { bucketOf } from "../../model/histogram.ts";
+import type { Stack, Tallies, Tally } from "../../model/records.ts";
+import type { SharedMemory } from "./shared.ts";
+
+type KeyMessage = Extract<Message, { kind: "key" }>;
+
+/** Past this many distinct keys, hits with new ones count as lost. */
+export const KEY_LIMIT = 2_000_000;
+
+interface Sums {
+  count: number;
+  total: bigint;
+  min: bigint;
+  max: bigint;
+}
+
+interface Group {
+  readonly event: string;
+  readonly key: readonly Decoded[];
+  readonly message: KeyMessage;
+  readonly stack: Stack | undefined;
+  /** Offsets of its entries, each followed by its bucket. */
+  readonly entries: number[];
+  /** Hits that came as records: a count, or with amounts, sums by bucket. */
+  sent: number;
+  sentAmounts?: Map<number, Sums>;
+}
+
+function textOf(value: Decoded): string {
+  if (typeof value === "string") return `${value.length}"${value}`;
+  if (typeof value !== "object" || value === null) return `${value}`;
+  return `{${Object.entries(value).map(([name, part]) => `${name}:${textOf(part)}`)}}`;
+}
+
+function merge(sums: Sums | undefined, more: Sums): Sums {
+  if (!sums) return more;
+  const { min, max } = sums;
+  return {
+    count: sums.count + more.count,
+    total: sums.total + more.total,
+    min: more.min < min ? more.min : min,
+    max: more.max > max ? more.max : max,
+  };
+}
+
+export class TallyReader {
+  lost = 0;
+  private readonly groups = new Map<string, Group>();
+  private readonly table: TallyRegion | undefined;
+  private announced = 0;
+
+  constructor(
+    private readonly memory: SharedMemory,
+    private readonly compiled: Compiled,
+  ) {
+    this.table = compiled.regions.get("tally") as TallyRegion | undefined;
+  }
+
+  /** Takes a key's record. `stack` is its stack, with a text that tells that from others. */
+  add(event: string, message: KeyMessage, payload: number, size: number, stack?: { frames: Stack; text: string }): void {
+    const { bytes, longs, words } = this.memory;
+    const { values } = decodeValues(message.fields, bytes, payload, size);
+    const key = message.fields.map((field) => values[field.name] ?? null);
+    const text = `${event}\0${key.map(textOf)}\0${stack?.text}`;
+    const entry = words[(payload + KeyRecord.entry) >>> 2]!;
+    const inTable = entry > 0 && entry <= this.table!.entries && this.announced++ < this.table!.entries;
+    let group = this.groups.get(text);
+    if (!group && !inTable && this.groups.size >= KEY_LIMIT) {
+      this.lost++;
+      return;
+    }
+    if (!group) {
+      group = { event, key, message, stack: stack?.frames, entries: [], sent: 0 };
+      this.groups.set(text, group);
+    }
+    const amount = longs[(payload + KeyRecord.amount) >>> 3]!;
+    const bucket = message.amounts === "histogram" && amount > 0n ? bucketOf(Number(amount)) : 0;
+    if (inTable) group.entries.push(this.table!.offset + (entry - 1) * TallyEntry.size, bucket);
+    else if (!message.amounts) group.sent++;
+    else {
+      group.sentAmounts ??= new Map();
+      group.sentAmounts.set(bucket, merge(group.sentAmounts.get(bucket), { count: 1, total: amount, min: amount, max: amount }));
+    }
+  }
+
+  read(): Tallies {
+    const [entered, returned] = [this.byEvent("entered"), this.byEvent("returned")];
+    const counted = [...this.byEvent("hits")].map(([event, count]): Tally => ({ event, key: [], keyTypes: [], count }));
+    const grouped = [...this.groups.values()].map((group) => this.tallyOf(group));
+    return {
+      type: "tallies",
+      tallies: [...counted, ...grouped].filter((tally) => tally.count > 0),
+      unfinished: new Map([...entered].map(([event, count]) => [event, Math.max(0, count - (returned.get(event) ?? 0))])),
+    };
+  }
+
+  byEvent(name: string): Map<string, number> {
+    const region = this.compiled.regions.get(name) as CounterRegion | undefined;
+    const counts = new Map<string, number>();
+    if (!region) return counts;
+    this.compiled.plan.sites.forEach(({ event }, site) => {
+      let count = counts.get(event) ?? 0;
+      for (let lane = 0; lane < LANES; lane++) count += this.memory.count(region.offset + lane * region.laneSize + 8 * site);
+      counts.set(event, count);
+    });
+    return counts;
+  }
+
+  private tallyOf({ event, key, message, stack, entries, sent, sentAmounts }: Group): Tally {
+    const { memory } = this;
+    const shows = message.amounts;
+    const buckets = new Map<number, number>();
+    let count = sent;
+    let all: Sums | undefined;
+    const include = (bucket: number, sums: Sums): void => {
+      buckets.set(bucket, (buckets.get(bucket) ?? 0) + sums.count);
+      all = merge(all, sums);
+    };
+    for (let index = 0; index < entries.length; index += 2) {
+      const entry = entries[index]!;
+      const hits = memory.count(entry + TallyEntry.count);
+      const word = (offset: number): bigint => memory.longs[(entry + offset) >>> 3]!;
+      if (!shows || hits === 0) count += hits;
+      else include(entries[index + 1]!, { count: hits, total: word(TallyEntry.total), min: word(TallyEntry.min), max: word(TallyEntry.max) });
+    }
+    for (const [bucket, sums] of sentAmounts ?? []) include(bucket, sums);
+    const tally = { event, key, keyTypes: message.fields.map((field) => field.type), ...(stack && { stack }), count };
+    if (!all || !shows) return tally;
+    return { ...tally, count: all.count, amounts: { total: all.total, min: all.min, max: all.max, buckets }, shows };
+  }
+}
