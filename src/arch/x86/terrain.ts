@@ -59,7 +59,7 @@ export class Terrain {
       for (const { target } of [...owner.calls, ...owner.references]) this.pinned.add(target);
       for (const pad of owner.landingPads) this.pinned.add(pad);
       for (const list of new Set(owner.indirectJumps.map((jump) => jump.targets)))
-        list?.forEach((to) => this.pinned.add(to));
+        for (const to of list ?? []) this.pinned.add(to);
     }
     this.findPadding();
   }

@@ -17,7 +17,7 @@ export interface Rounds {
 }
 
 /** Loaded before sonde, it kills sonde at its Nth call of `ptrace` or `pwrite`, the steps that touch the program. */
-const SABOTEUR = String.raw`
+const SABOTEUR = `
 #define _GNU_SOURCE
 #include <signal.h>
 #include <stdlib.h>
@@ -71,7 +71,7 @@ function codeOf(pid: number): string[] {
   return code.map(({ start, end }) => memory.read(start, end - start).toString("base64"));
 }
 
-const homesOf = (pid: number): number => readMaps(pid).filter(({ name }) => name.includes("sonde")).length;
+const homesOf = (pid: number): number => readMaps(pid).filter(({ name }) => name.includes("memfd:sonde")).length;
 
 export function torture({ attaches, kills, milliseconds }: Rounds): void {
   const folder = scratch({ "saboteur.c": SABOTEUR });

@@ -3,6 +3,7 @@
  * offset of the hook's row pushed, and it saves only the registers that it changes.
  */
 import {
+  type Assembler,
   absolute,
   at,
   type Condition,
@@ -142,72 +143,43 @@ class Translator {
 
   private service(name: Service): void {
     const { code, functions, features } = this.context;
-    switch (name) {
-      case "readKernel":
-      case "readKernelText":
-      case "userRegisters":
-        return code.store(rax, imm(-1));
-      case "kernelStack":
-        return code.set(rax, 0);
-      case "readMapped":
-      case "readOwn":
-        return code.call(functions.copy);
-      case "thread":
-        return code.call(functions.current);
-      case "lane":
-        if (features.rdpid) return code.rdpid(rax);
-        code.set(rax, CPU_SELECTOR);
-        return code.segmentLimit(rax, rax);
-      default:
-        return code.call(functions[name]);
+    if (name === "readKernel" || name === "readKernelText" || name === "userRegisters") code.store(rax, imm(-1));
+    else if (name === "kernelStack") code.set(rax, 0);
+    else if (name === "readMapped" || name === "readOwn") code.call(functions.copy);
+    else if (name === "thread") code.call(functions.current);
+    else if (name !== "lane") code.call(functions[name]);
+    else if (features.rdpid) code.rdpid(rax);
+    else {
+      code.set(rax, CPU_SELECTOR);
+      code.segmentLimit(rax, rax);
     }
   }
 
-  emit(instruction: Instruction): void {
-    const { code } = this.context;
-    switch (instruction.op) {
-      case "alu":
-        return this.alu(instruction);
-      case "constant":
-        return code.set(HOMES[instruction.dst]!, instruction.value);
-      case "load":
-        return code.load(HOMES[instruction.dst]!, this.memory(instruction.base, instruction.offset), instruction.size);
-      case "store":
-        return code.store(
-          this.memory(instruction.base, instruction.offset),
-          this.operand(instruction.src),
-          instruction.size,
-        );
-      case "atomic":
-        return this.atomic(instruction);
-      case "branch": {
-        const { test, left, right, target } = instruction;
-        return code.branch(CONDITIONS[test], this.register(left), this.operand(right), this.label(target));
-      }
-      case "jump":
-        return code.jump(this.label(instruction.target));
-      case "label":
-        return void code.bind(this.label(instruction.id));
-      case "loop": {
-        const top = code.bind();
-        for (const each of instruction.body) this.emit(each);
-        return code.jump(top);
-      }
-      case "register":
-        return emitRegister(
-          this.context,
-          this.frame,
-          HOMES[instruction.dst]!,
-          instruction.number,
-          instruction.word ?? 0,
-        );
-      case "given":
-        return this.given(instruction);
-      case "service":
-        return this.service(instruction.name);
-      case "forget":
-        return;
-    }
+  private readonly translations: {
+    readonly [Op in Instruction["op"]]: (instruction: Of<Op>, code: Assembler) => void;
+  } = {
+    alu: (instruction) => this.alu(instruction),
+    constant: ({ dst, value }, code) => code.set(HOMES[dst]!, value),
+    load: ({ dst, base, offset, size }, code) => code.load(HOMES[dst]!, this.memory(base, offset), size),
+    store: ({ base, offset, src, size }, code) => code.store(this.memory(base, offset), this.operand(src), size),
+    atomic: (instruction) => this.atomic(instruction),
+    branch: ({ test, left, right, target }, code) =>
+      code.branch(CONDITIONS[test], this.register(left), this.operand(right), this.label(target)),
+    jump: ({ target }, code) => code.jump(this.label(target)),
+    label: ({ id }, code) => code.bind(this.label(id)),
+    loop: ({ body }, code) => {
+      const top = code.bind();
+      this.emit(body);
+      code.jump(top);
+    },
+    register: ({ dst, number, word = 0 }) => emitRegister(this.context, this.frame, HOMES[dst]!, number, word),
+    given: (instruction) => this.given(instruction),
+    service: ({ name }) => this.service(name),
+    forget: () => {},
+  };
+
+  emit(instructions: readonly Instruction[]): void {
+    for (const each of instructions) this.translations[each.op](each as never, this.context.code);
   }
 }
 
@@ -235,10 +207,7 @@ export function emitRoutine(context: Context, routine: Routine): number {
   }
   code.load(rax, header("control"));
   jumpIfClosed(code, rax, closed);
-  framed(code, saved, size, () => {
-    const translator = new Translator(context, frame);
-    for (const instruction of routine.code) translator.emit(instruction);
-  });
+  framed(code, saved, size, () => new Translator(context, frame).emit(routine.code));
   code.bind(closed);
   if (allFlags) code.emit("popf");
   else {
