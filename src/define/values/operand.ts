@@ -94,7 +94,15 @@ export function bitsOf(location: Location, at: number, width: number): Expr | un
   return rest && binary("or", extend(low, taken, false), binary("shl", rest, taken));
 }
 
-/** The first `width` bits of a location, as parts that start at bit `at` of a larger value. */
+/** Whether `size` bytes from `offset` are all there. */
+export function covers(location: Location, size: number, offset = 0): boolean {
+  for (let done = 0; done < size; done += 8) {
+    if (!bitsOf(location, (offset + done) * 8, Math.min(8, size - done) * 8)) return false;
+  }
+  return true;
+}
+
+/** `width` bits from bit `from` of a location, as parts that start at bit `at` of a larger value. */
 export function partsOf(location: Location, width: number, at = 0, from = 0): Part[] {
   if (location.kind === "absent") return [];
   const parts: Part[] = [];

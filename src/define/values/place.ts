@@ -5,7 +5,7 @@ import { absentType, isIndirect, type ValueType } from "../../model/types.ts";
 import { atSite, shownAs } from "./access.ts";
 import { display } from "./display.ts";
 import { pointsToText } from "./languages/index.ts";
-import { advance, bitsOf, type Location, type Operand, partsOf, pointeeAt, whyAbsent } from "./operand.ts";
+import { advance, bitsOf, covers, type Location, type Operand, partsOf, pointeeAt, whyAbsent } from "./operand.ts";
 
 const NOWHERE: Place = { kind: "pieces", pieces: [] };
 
@@ -16,19 +16,12 @@ export function absentValue(name: string, reason: string): Value {
   return { name, type: absentType(reason), place: NOWHERE };
 }
 
-function has(location: Location, offset: number, size: number): boolean {
-  for (let done = 0; done < size; done += 8) {
-    if (!bitsOf(location, (offset + done) * 8, Math.min(8, size - done) * 8)) return false;
-  }
-  return true;
-}
-
 /** The part of a type that a location in pieces holds. */
 function available(type: ValueType, location: Location): ValueType {
   const missing = absentType(whyAbsent(location));
   if (isIndirect(type)) {
     const length = type.kind !== "reference" && type.extent.kind !== "terminated" ? type.extent.offset : type.pointer;
-    return has(location, type.pointer, 8) && has(location, length, 8) ? type : missing;
+    return covers(location, 8, type.pointer) && covers(location, 8, length) ? type : missing;
   }
   const within = (offset: number, inner: ValueType): ValueType => available(inner, advance(location, offset));
   switch (type.kind) {
@@ -37,7 +30,7 @@ function available(type: ValueType, location: Location): ValueType {
     case "bits":
       return bitsOf(location, type.shift, type.width) ? type : missing;
     case "float":
-      return has(location, 0, Math.min(type.size, 10)) ? type : missing;
+      return covers(location, Math.min(type.size, 10)) ? type : missing;
     case "bool":
       // LLVM describes a bool that it narrowed as one bit.
       return bitsOf(location, 0, 1) ? type : missing;
@@ -49,7 +42,7 @@ function available(type: ValueType, location: Location): ValueType {
     }
     case "variant": {
       const tagged = type.cases.some((one) => one.tag !== undefined);
-      if (tagged && !has(location, type.tag.offset, type.tag.size)) return missing;
+      if ((tagged && !covers(location, type.tag.size), type.tag.offset)) return missing;
       return {
         ...type,
         cases: type.cases.map((one) => (one.type ? { ...one, type: within(one.offset, one.type) } : one)),
@@ -63,7 +56,7 @@ function available(type: ValueType, location: Location): ValueType {
       return absentType("some of its items are optimised out here; name the others by index");
     }
     default:
-      return has(location, 0, type.size) ? type : missing;
+      return covers(location, type.size) ? type : missing;
   }
 }
 

@@ -3,13 +3,13 @@
 import { alignUp } from "../../../arch/conventions/convention.ts";
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
-import type { Address } from "../../../model/address.ts";
 import { binary } from "../../../model/expression.ts";
 import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
 import { parameterLocations, resultLocations, type Signature } from "../convention.ts";
 import {
   absent,
   bitsOf,
+  covers,
   inMemory,
   inWord,
   type Location,
@@ -23,6 +23,7 @@ import { RAW_WORD, type SourceMember, type SourceType } from "../source-type.ts"
 import { Unknowable } from "./arithmetic.ts";
 import { evaluateValue } from "./evaluate.ts";
 import { entryAt, isSingle } from "./location-lists.ts";
+import { beforePrologue, bodyStart } from "./prologue.ts";
 import { NO_FRAME, type SiteFrame } from "./site-frame.ts";
 import { dimensions, underlying } from "./type-names.ts";
 import { languageOf, sourceType } from "./types.ts";
@@ -99,18 +100,10 @@ export class FunctionAtSite {
     return die.name?.startsWith("&") && type.kind === "pointer" ? type.target() : type;
   }
 
-  /** Where the body starts: before that, a place in the frame may not have been written. */
-  private bodyStart(subprogram: Die): Address | undefined {
-    const { entry } = subprogram;
-    const range = subprogram.ranges.find(({ start, end }) => entry !== undefined && start <= entry && entry < end);
-    const rows = range ? subprogram.unit.lines.rowsIn(range) : [];
-    return (rows.find((row) => row.prologueEnd) ?? rows.find((row, index) => index > 0 && row.statement))?.address;
-  }
-
   private get inPrologue(): boolean {
     const { subprogram, site, atEntry } = this.frame;
     if (atEntry || subprogram?.entry === undefined) return atEntry;
-    return site.address > subprogram.entry && site.address < (this.bodyStart(subprogram) ?? 0);
+    return site.address > subprogram.entry && site.address < (bodyStart(subprogram) ?? 0);
   }
 
   /** A location that does not say from when it holds, and that depends on the frame or a register. */
@@ -123,25 +116,23 @@ export class FunctionAtSite {
 
   /** Where a parameter is at the first instruction. */
   private onEntry(die: Die, frame: SiteFrame): Location {
+    const language = languageOf(this.die);
+    const byConvention = (): Location =>
+      parameterLocations(frame.site.binary.machine, this.signature(), frame.space)[this.parameters.indexOf(die)]!;
+    // Go's locations leave out padding and unused parts, and its convention has no exceptions.
+    if (language === "go") return byConvention();
     const described = frame.variable(die);
     const list = die.locations(At.location);
-    const inFrame = list && entryAt(list, frame.site.address, 0)?.operations.some(({ op }) => op === "fbreg");
-    const language = languageOf(this.die);
-    // Go's locations leave out padding and unused parts, and its convention has no exceptions.
-    if (language !== "go" && !isSingle(list) && !inFrame) return described;
-    if (this.isAltered || language === "rust") {
-      const isGcc = die.unit.producer.startsWith("GNU");
-      return inFrame && (isSingle(list) || !isGcc) && !isAboveFrame(described) ? absent(NO_FRAME) : described;
-    }
-    // A whole function's single location is a register only if it came in there, or was asked to be there.
-    if (
-      language !== "go" &&
-      described.kind === "parts" &&
-      !inFrame &&
-      !/ -O0| -Og|^GNU(?!.* -O)/.test(die.unit.producer)
-    )
-      return described;
-    return parameterLocations(frame.site.binary.machine, this.signature(), frame.space)[this.parameters.indexOf(die)]!;
+    if (!list) return described;
+    const operations = entryAt(list, frame.site.address, 0, die)?.operations ?? [];
+    const unwritten = operations.some(({ op }) => op === "fbreg") && !isAboveFrame(described);
+    if (described.kind !== "absent" && !isSingle(list) && !unwritten) return described;
+    // A list that starts late may start with a value that the body has assigned.
+    const rewound = isSingle(list) || unwritten || language === "rust" ? beforePrologue(frame, die) : undefined;
+    if (rewound && (language === "rust" || covers(rewound, sourceType(die.type).size))) return rewound;
+    const conventional = this.isAltered || language === "rust" ? undefined : byConvention();
+    if (conventional && conventional.kind !== "absent") return conventional;
+    return rewound ?? (unwritten ? absent(NO_FRAME) : described);
   }
 
   /** A parameter as it was passed. At a return it is `atEntry`; anywhere else its words are carried over. */
