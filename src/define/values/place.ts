@@ -42,7 +42,7 @@ function available(type: ValueType, location: Location): ValueType {
     }
     case "variant": {
       const tagged = type.cases.some((one) => one.tag !== undefined);
-      if ((tagged && !covers(location, type.tag.size), type.tag.offset)) return missing;
+      if (tagged && !covers(location, type.tag.size, type.tag.offset)) return missing;
       return {
         ...type,
         cases: type.cases.map((one) => (one.type ? { ...one, type: within(one.offset, one.type) } : one)),
