@@ -21,7 +21,13 @@ import { parseAddition } from "./schema.ts";
 import { Sources, shapeOf, sourceOf } from "./shapes.ts";
 import { Damage, typeOf, type Window } from "./window.ts";
 
-const OTHER_TYPES: readonly number[] = [RecordType.comm, RecordType.lost, RecordType.fork, RecordType.finishedRound];
+const OTHER_TYPES: readonly number[] = [
+  RecordType.comm,
+  RecordType.lost,
+  RecordType.lostSamples,
+  RecordType.fork,
+  RecordType.finishedRound,
+];
 
 export class OwnDialect implements Dialect {
   readonly header: StreamHeader;

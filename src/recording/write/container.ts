@@ -21,6 +21,8 @@ import {
   BUILD_ID_HAS_SIZE,
   BuildIdRecord,
   CLOCK_MONOTONIC,
+  EVENT_UPDATE_NAME,
+  EventUpdateRecord,
   Feature,
   FeatureRecord,
   FileHeader,
@@ -93,6 +95,10 @@ export class Container {
     if (this.tracingData) {
       const size = { [TracingDataRecord.size]: u32(this.tracingData.length) };
       parts.push(record(RecordType.tracingData, 0, size), this.tracingData);
+    }
+    for (const { name, ids } of this.described) {
+      const update = { [EventUpdateRecord.kind]: u64(EVENT_UPDATE_NAME), [EventUpdateRecord.id]: ids[0]! };
+      parts.push(record(RecordType.eventUpdate, 0, { ...update, [EventUpdateRecord.text]: terminated(name) }));
     }
     return Buffer.concat(parts);
   }
@@ -172,7 +178,15 @@ function tracingData(events: readonly PerfEvent[]): Buffer {
   ];
   const groups = new Set(events.map(({ group }) => group));
   const noFtraceEvents = u32(0);
-  parts.push(terminated("header_page"), u64(PAGE_HEADER.length), PAGE_HEADER, terminated("header_event"), u64(0), noFtraceEvents, u32(groups.size));
+  parts.push(
+    terminated("header_page"),
+    u64(PAGE_HEADER.length),
+    PAGE_HEADER,
+    terminated("header_event"),
+    u64(0),
+    noFtraceEvents,
+    u32(groups.size),
+  );
   for (const group of groups) {
     const texts = events.filter((event) => event.group === group).map(({ text }) => Buffer.from(text));
     parts.push(terminated(group), u32(texts.length));

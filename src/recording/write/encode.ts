@@ -5,6 +5,7 @@ import {
   ForkRecord,
   KERNEL_PID,
   LostRecord,
+  LostSamplesRecord,
   Misc,
   Mmap2Record,
   PokeRecord,
@@ -98,6 +99,11 @@ export class TimedRecords {
   lost(count: number, time: Time): Buffer {
     const parts = { [LostRecord.id]: u64(FIRST_ID), [LostRecord.count]: u64(count) };
     return record(RecordType.lost, 0, parts, this.trailer(time));
+  }
+
+  /** The total, as perf writes it at its end for `perf report`. */
+  lostSamples(count: number, time: Time): Buffer {
+    return record(RecordType.lostSamples, 0, { [LostSamplesRecord.count]: u64(count) }, this.trailer(time));
   }
 
   side(side: SideRecord): Buffer {

@@ -107,6 +107,7 @@ class Writer {
   finish(summary: Summary): Summary {
     const { output } = this;
     for (const side of this.held.splice(0)) this.side(side);
+    if (summary.lost > 0) output.append(this.timed.lostSamples(summary.lost, this.latest));
     this.account(summary);
     output.flush();
     if (output.created) {
