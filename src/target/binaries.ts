@@ -4,6 +4,8 @@ import { assembleBinary } from "../binary/assemble.ts";
 import type { Binary } from "../binary/binary.ts";
 import { compressionOf, decompress } from "../binary/compression.ts";
 import { ElfFile, type ElfOptions } from "../binary/elf/file.ts";
+import { readMaps } from "../linux/proc.ts";
+import { foreign } from "../linux/syscall.ts";
 import type { Notify } from "../model/request.ts";
 import { sectionCache } from "./cache.ts";
 import { DebugFiles } from "./debug/lookup.ts";
@@ -23,6 +25,8 @@ export interface OpenOptions extends Pick<ElfOptions, "sectionAddresses"> {
 
 /** By the identity of the file, from whichever `Binaries` opened it last. */
 const latest = new Map<string, Binary>();
+
+const VDSO = "[vdso]";
 
 export class Binaries {
   private readonly opened = new Map<string, Binary>();
@@ -51,6 +55,23 @@ export class Binaries {
       if (stats && !sectionAddresses) latest.set(identityOf(stats), binary);
     }
     return binary;
+  }
+
+  /** The code that the kernel maps into every process, which is in no file: sonde's own copy. */
+  vdso(): Binary | undefined {
+    const mapping = this.opened.has(VDSO) ? undefined : readMaps("self").find(({ name }) => name === VDSO);
+    if (mapping) {
+      const elf = new ElfFile(
+        Buffer.from(foreign().koffi.view(BigInt(mapping.start), mapping.end - mapping.start)),
+        VDSO,
+      );
+      const read = (file: string): ElfFile => new ElfFile(fileBytes(file), file);
+      this.opened.set(
+        VDSO,
+        assembleBinary(elf, VDSO, new DebugFiles(elf, { ...this.options, home: VDSO, root: "", read })),
+      );
+    }
+    return this.opened.get(VDSO);
   }
 }
 

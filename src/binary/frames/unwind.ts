@@ -1,0 +1,135 @@
+/** Steps from an x86-64 frame to its caller's, given registers and a copy of the stack. A word that is not known is NaN. */
+import { type Address, addressFromHalves } from "../../model/address.ts";
+import type { Operation } from "../dwarf/types.ts";
+import type { FrameRow, RegisterRule } from "./types.ts";
+
+/** DWARF numbers. The program counter has the return address's. */
+export const Register = { fp: 6, sp: 7, pc: 16, count: 17 } as const;
+
+/** A row, arranged so that the usual kind is applied without allocating. */
+export interface Step {
+  readonly cfaRegister: number;
+  readonly cfaOffset: number;
+  readonly cfaOperations: readonly Operation[] | undefined;
+  /** Pairs of a register and where it is saved, from the CFA. */
+  readonly saved: readonly number[];
+  readonly others: readonly (readonly [number, RegisterRule])[];
+}
+
+export function stepOf({ cfa, registers }: Pick<FrameRow, "cfa" | "registers">): Step {
+  const rules = [...registers].filter(([register]) => register < Register.count);
+  if (!registers.has(Register.pc)) rules.push([Register.pc, { kind: "undefined" }]);
+  return {
+    cfaRegister: cfa.kind === "register" ? cfa.register : 0,
+    cfaOffset: cfa.kind === "register" ? cfa.offset : 0,
+    cfaOperations: cfa.kind === "expression" ? cfa.operations : undefined,
+    saved: rules.flatMap(([register, rule]) => (rule.kind === "offset" ? [register, rule.offset] : [])),
+    others: rules.filter(([, rule]) => rule.kind !== "offset"),
+  };
+}
+
+const guess = (cfaRegister: number, cfaOffset: number, saved: number[]): Step => ({
+  cfaRegister,
+  cfaOffset,
+  cfaOperations: undefined,
+  saved,
+  others: [],
+});
+
+/** For code without call-frame information: at a function's first instruction, and anywhere else. */
+export const ENTRY_STEP: Step = guess(Register.sp, 8, [Register.pc, -8]);
+export const FRAME_POINTER_STEP: Step = guess(Register.fp, 16, [Register.pc, -8, Register.fp, -16]);
+
+/** The CFA is `base` plus `offset`, the return address is just below it, and rbp is unchanged or at `fpOffset` from it. */
+export interface SimpleRule {
+  readonly base: "sp" | "fp";
+  readonly offset: number;
+  readonly fpOffset?: number;
+}
+
+/** What nearly every row comes down to. Nothing for one that needs more, such as a signal frame's. */
+export function simpleRule({ cfa, registers }: FrameRow): SimpleRule | "outermost" | undefined {
+  const [pc, fp] = [registers.get(Register.pc), registers.get(Register.fp)];
+  if (!pc || pc.kind === "undefined") return "outermost";
+  if (cfa.kind !== "register" || (cfa.register !== Register.sp && cfa.register !== Register.fp)) return undefined;
+  if (pc.kind !== "offset" || pc.offset !== -8 || (fp && fp.kind !== "offset") || registers.has(Register.sp))
+    return undefined;
+  return { base: cfa.register === Register.sp ? "sp" : "fp", offset: cfa.offset, ...(fp && { fpOffset: fp.offset }) };
+}
+
+/** What compilers and C libraries use in call-frame expressions: for PLTs, realigned stacks and signal frames. */
+const OPERATORS: Readonly<Record<string, (a: number, b: number) => number>> = {
+  plus: (a, b) => a + b,
+  minus: (a, b) => a - b,
+  mul: (a, b) => a * b,
+  shl: (a, b) => a * 2 ** b,
+  ge: (a, b) => Number(a >= b),
+  and: (a, b) => (Math.floor(a / 2 ** 32) & Math.floor(b / 2 ** 32)) * 2 ** 32 + ((a & b) >>> 0),
+};
+
+export class Unwinder {
+  readonly registers = new Float64Array(Register.count);
+  private readonly before = new Float64Array(Register.count);
+  private view: DataView = new DataView(new ArrayBuffer(0));
+  private bytes: Buffer | undefined;
+  /** The addresses that the copy covers, and what to add to one for its place in `view`. */
+  private readonly window = new Float64Array(3);
+
+  /** @param size how many bytes from `offset` are a copy of the stack, from the stack pointer up */
+  start(registers: ArrayLike<number>, bytes: Buffer, offset: number, size: number): void {
+    for (let index = 0; index < Register.count; index++) this.registers[index] = registers[index] ?? NaN;
+    if (bytes !== this.bytes) this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.bytes = bytes;
+    const sp = this.registers[Register.sp]!;
+    this.window[0] = sp;
+    this.window[1] = sp + Math.min(size, bytes.length - offset) - 8;
+    this.window[2] = offset - sp;
+  }
+
+  private word(address: Address): number {
+    const { window, view } = this;
+    if (!(address >= window[0]! && address <= window[1]!)) return NaN;
+    const at = address + window[2]!;
+    return addressFromHalves(view.getUint32(at, true), view.getUint32(at + 4, true));
+  }
+
+  private evaluate(operations: readonly Operation[], stack: number[]): number {
+    const pop = (): number => stack.pop() ?? NaN;
+    for (const operation of operations) {
+      if (operation.op === "const") stack.push(Number(operation.value));
+      else if (operation.op === "breg") stack.push((this.before[operation.register] ?? NaN) + Number(operation.value));
+      else if (operation.op === "plus_uconst") stack.push(pop() + Number(operation.value));
+      else if (operation.op === "deref" && operation.size === 8) stack.push(this.word(pop()));
+      else if (operation.op === "drop") pop();
+      else {
+        const [b, a] = [pop(), pop()];
+        stack.push(Number.isNaN(a + b) ? NaN : (OPERATORS[operation.op]?.(a, b) ?? NaN));
+      }
+    }
+    return pop();
+  }
+
+  private valueBy(rule: RegisterRule, cfa: number): number {
+    if (rule.kind === "register") return this.before[rule.register] ?? NaN;
+    if (rule.kind === "value-offset") return cfa + rule.offset;
+    if (rule.kind === "expression") return this.word(this.evaluate(rule.operations, [cfa]));
+    return rule.kind === "value-expression" ? this.evaluate(rule.operations, [cfa]) : NaN;
+  }
+
+  /** Makes `registers` the caller's, and tells whether there is one. */
+  step({ cfaRegister, cfaOffset, cfaOperations, saved, others }: Step): boolean {
+    const { registers } = this;
+    const sp = registers[Register.sp]!;
+    if (cfaOperations || others.length > 0) this.before.set(registers);
+    const cfa = cfaOperations ? this.evaluate(cfaOperations, []) : (registers[cfaRegister] ?? NaN) + cfaOffset;
+    registers[Register.sp] = cfa;
+    for (let index = 0; index < saved.length; index += 2) {
+      const address = cfa + saved[index + 1]!;
+      // In an epilogue, compilers leave the rule of a register that has been popped already.
+      if (!(address < sp) || saved[index] === Register.pc) registers[saved[index]!] = this.word(address);
+    }
+    for (let index = 0; index < others.length; index++)
+      registers[others[index]![0]] = this.valueBy(others[index]![1], cfa);
+    return registers[Register.pc]! > 0 && (cfa > sp || others.length > 0);
+  }
+}
