@@ -1,4 +1,5 @@
 /** Hand-made record streams, and streams read back into plain data that tests can compare. */
+import { openRecording, type RecordingOptions } from "../../src/api/recording.ts";
 import { decodeValues } from "../../src/model/decode.ts";
 import { Fault, type Format } from "../../src/model/payload.ts";
 import type { HitBatch, RecordStream, SideRecord, Stack, StreamHeader, StreamRecord, Summary, Thread } from "../../src/model/records.ts";
@@ -162,4 +163,9 @@ export function sampler(count = 6, stacks = true): RecordStream {
   // 200 days after boot, nanoseconds no longer fit in a double.
   const header = { formats: [PLAIN, RICH], origin: 200 * 86400, wallClock: 1.7e12, host: "box", command: ["my app"], probes: ["plain"] };
   return streamOf({ ...header, ...(stacks && { stacks }) }, [...side, batchOf(hits)], 3);
+}
+
+export async function read(path: string, options: RecordingOptions = {}) {
+  using recording = await openRecording(path, options);
+  return await collect(recording);
 }
