@@ -20,10 +20,15 @@ export async function resolvePlan(request: PlanRequest): Promise<Plan> {
   const events = probes.flatMap((probe) => probe?.event ?? []);
   const builder = new PlanBuilder({ calls, events, loaded: () => lookup.files() });
   const foundIn = new Map<string, Set<string>>();
-  for (const [index, { scope, needs: texts = [] }] of request.probes.entries()) {
-    const probe = probes[index];
-    if (!probe) throw new SondeError("-e is not available");
+  for (const [index, { text, scope, needs: texts = [] }] of request.probes.entries()) {
+    const probe = probes[index] ?? (await import("./events.ts")).parseExisting(text);
     const needs = texts.map((text) => neededValue(text, probe));
+    if (!probes[index]) {
+      if (calls) throw new SondeError(`${text} is an event, so it has no calls to time`, "name a function");
+      const { planExisting } = await import("./events.ts");
+      await planExisting(builder, { index, probe, needs }, (one) => lookup.subjectOf(one));
+      continue;
+    }
     const found = await lookup.find(pointFor(probe, calls), scope);
     builder.add({ index, probe, needs }, found);
     for (const { subject } of scope ? [] : found) {

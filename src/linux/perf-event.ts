@@ -21,6 +21,8 @@ const ATTRIBUTES = {
   sampleType: [24, 8],
   flags: [40, 8],
   wakeup: [48, 4],
+  config1: [56, 8],
+  config2: [64, 8],
   clock: [92, 4],
 } as const;
 
@@ -43,7 +45,10 @@ export type PerfFlag = keyof typeof FLAG_BITS;
 
 export interface PerfEventOptions {
   readonly type: number;
-  readonly config: number;
+  readonly config: number | bigint;
+  /** For the uprobe PMU: the address of a path, and an offset in that file. */
+  readonly config1?: number;
+  readonly config2?: number;
   /** Without it, every task; `cpu` is then needed. */
   readonly pid?: number;
   readonly cpu?: number;

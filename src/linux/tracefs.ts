@@ -31,15 +31,30 @@ function isTracefs(folder: string): boolean {
   return fs.existsSync(folder) && fs.statfsSync(folder).type === TRACEFS_MAGIC;
 }
 
-/** A mount that is attached nowhere: nobody else sees it, and it goes when sonde does. */
-function mountPrivately(): string {
-  const context = trySyscall(Syscall.fsopen, cString("tracefs"), CLOSE_ON_EXEC);
-  let mount = context;
-  if (context >= 0) {
-    mount = trySyscall(Syscall.fsconfig, context, FSCONFIG_CMD_CREATE);
-    if (mount >= 0) mount = trySyscall(Syscall.fsmount, context, CLOSE_ON_EXEC);
-    fs.closeSync(context);
+/** A mount that is attached nowhere: nobody else sees it, and it goes when sonde does. Gives a descriptor or an error. */
+function detachedMount(type: string): number {
+  const context = trySyscall(Syscall.fsopen, cString(type), CLOSE_ON_EXEC);
+  if (context < 0) return context;
+  const created = trySyscall(Syscall.fsconfig, context, FSCONFIG_CMD_CREATE);
+  const mount = created < 0 ? created : trySyscall(Syscall.fsmount, context, CLOSE_ON_EXEC);
+  fs.closeSync(context);
+  return mount;
+}
+
+/** A file of debugfs, whether that is mounted or not; nothing if it is missing or closed to this user. */
+export function readDebugfs(name: string): string | undefined {
+  const mount = detachedMount("debugfs");
+  try {
+    return fs.readFileSync(`${mount < 0 ? "/sys/kernel/debug" : `/proc/self/fd/${mount}`}/${name}`, "utf8");
+  } catch {
+    return undefined;
+  } finally {
+    if (mount >= 0) fs.closeSync(mount);
   }
+}
+
+function mountPrivately(): string {
+  const mount = detachedMount("tracefs");
   if (mount >= 0) return `/proc/self/fd/${mount}`;
   const error = new SystemError("mount", -mount);
   if (error.code === "ENODEV") throw new SondeError("this kernel has no tracefs", "use one built with CONFIG_FTRACE");

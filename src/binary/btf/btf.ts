@@ -70,17 +70,6 @@ export class Btf {
     return this.findOwn(kind, name)[0] ?? this.base?.find(kind, name);
   }
 
-  /** The ids of this file's own functions by name, for asking about many. */
-  functions(): Map<string, number[]> {
-    const found = new Map<string, number[]>();
-    this.names.forEach((offset, at) => {
-      if (this.kindAt(at) !== "function") return;
-      const name = this.text(offset);
-      found.set(name, [...(found.get(name) ?? []), this.firstId + at]);
-    });
-    return found;
-  }
-
   /** What is left without typedefs, qualifiers and tags. */
   resolve(id: number): BtfType {
     let type = this.type(id);

@@ -1,7 +1,7 @@
 /** BTF's types as the source types that values are read by. */
 import { type Btf, DEPTH_LIMIT, isAlias } from "../../binary/btf/btf.ts";
 import type { BtfMember, BtfType } from "../../binary/btf/types.ts";
-import { type SourceMember, type SourceType, VOID } from "../values/source-type.ts";
+import { pointerTo, type SourceMember, type SourceType, VOID } from "../values/source-type.ts";
 
 const opaque = (name: string, reason: string): SourceType => ({ kind: "opaque", size: 0, name, reason });
 
@@ -66,11 +66,23 @@ export function sourceType(btf: Btf, id: number, depth = 0): SourceType {
     }
     case "pointer": {
       const user = chainOf(btf, type.type).some((link) => link.kind === "typeTag" && link.name === "user");
-      return { kind: "pointer", size: 8, name, target: () => sourceType(btf, type.type), ...(user && { space: "user" }) };
+      return {
+        kind: "pointer",
+        size: 8,
+        name,
+        target: () => sourceType(btf, type.type),
+        ...(user && { space: "user" }),
+      };
     }
     case "array": {
       const element = sourceType(btf, type.element, depth + 1);
-      return { kind: "array", size: element.size * type.count, name, element, ...(type.count > 0 && { count: type.count }) };
+      return {
+        kind: "array",
+        size: element.size * type.count,
+        name,
+        element,
+        ...(type.count > 0 && { count: type.count }),
+      };
     }
     case "struct":
     case "union": {
@@ -87,4 +99,19 @@ export function sourceType(btf: Btf, id: number, depth = 0): SourceType {
     default:
       return VOID;
   }
+}
+
+const QUALIFIERS = /\b(const|volatile|restrict|__user|__rcu|__iomem)\b/g;
+
+/** The type that a tracepoint's format spells, such as `const char *` or `umode_t`. */
+export function typeSpelt(btf: Btf, spelling: string): SourceType | undefined {
+  const bare = spelling.replace(QUALIFIERS, "").replace(/\s+/g, " ").trim();
+  if (bare.endsWith("*")) {
+    return { ...pointerTo(typeSpelt(btf, bare.slice(0, -1)) ?? VOID), name: spelling };
+  }
+  const [, tag, name = bare] = /^(struct|union|enum) (\w+)$/.exec(bare) ?? [];
+  const id = tag
+    ? btf.find(tag as "struct" | "union" | "enum", name)
+    : (btf.find("typedef", name) ?? btf.find("int", name));
+  return id === undefined ? undefined : sourceType(btf, id);
 }

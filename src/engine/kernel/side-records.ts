@@ -40,9 +40,8 @@ function mappingsOf(pid: number): Mapping[] {
 }
 
 function existingPages(): CodeSymbol[] {
-  const pages = readKernelSymbols()
-    .functions()
-    .filter((symbol) => OUT_OF_LINE.includes(symbol.module ?? ""));
+  const symbols = readKernelSymbols();
+  const pages = OUT_OF_LINE.flatMap((module) => symbols.of(module));
   const page = { type: "symbol", time: 0, size: PAGE_SIZE, kind: "ool", registered: true } as const;
   return pages.map(({ name, address }) => ({ ...page, name, address }));
 }

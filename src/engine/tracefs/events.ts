@@ -1,17 +1,41 @@
 /** Adds, lists and removes the kernel's lasting probe events. */
-import { DefinitionRefusal, type ProbeKind, readDefinitions, writeDefinitions } from "../../linux/tracefs.ts";
+import {
+  DefinitionRefusal,
+  type ProbeKind,
+  readDefinitions,
+  TEMPORARY_GROUP,
+  writeDefinitions,
+} from "../../linux/tracefs.ts";
+import { isBusy } from "./busy.ts";
 import { type Definition, formatDefinition, kindOf, nameOf, parseDefinition } from "./definition.ts";
 
 const KINDS: readonly ProbeKind[] = ["kprobe", "uprobe"];
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
+/** Without those that a running view has made for itself. */
 export function listEvents(): Definition[] {
-  return KINDS.flatMap((kind) => readDefinitions(kind).flatMap((line) => parseDefinition(kind, line) ?? []));
+  return KINDS.flatMap((kind) => readDefinitions(kind).flatMap((line) => parseDefinition(kind, line) ?? [])).filter(
+    ({ group }) => !group.startsWith(TEMPORARY_GROUP),
+  );
 }
 
-/** Removes all sites of the event. @throws DefinitionRefusal, with EBUSY while it is being recorded */
-export function removeEvent(event: Definition): void {
-  writeDefinitions(kindOf(event), [`-:${event.group}/${event.event}`]);
+/**
+ * Removes an event, given all its sites.
+ * @throws DefinitionRefusal with EBUSY while it is being recorded
+ */
+export function removeEvent(sites: readonly Definition[]): void {
+  const [first] = sites;
+  if (!first) return;
+  const command = `-:${first.group}/${first.event}`;
+  if (sites.length > 1 && isBusy(sites)) throw new DefinitionRefusal(command, "EBUSY", "it is in use");
+  writeDefinitions(kindOf(first), [command]);
+}
+
+/** The sites of each event, by GROUP:EVENT. */
+export function byEvent(definitions: readonly Definition[]): Map<string, Definition[]> {
+  const events = new Map<string, Definition[]>();
+  for (const site of definitions) if (!events.get(nameOf(site))?.push(site)) events.set(nameOf(site), [site]);
+  return events;
 }
 
 /**
@@ -20,17 +44,17 @@ export function removeEvent(event: Definition): void {
  */
 export function addEvents(definitions: readonly Definition[]): void {
   const lines = definitions.map(formatDefinition);
-  const added = new Map<string, Definition>();
+  const added: Definition[] = [];
   // A signal that has a listener waits for the event loop, so it cannot end the batch halfway.
   const hold = (): void => {};
   for (const signal of ENDING_SIGNALS) process.on(signal, hold);
   try {
     definitions.forEach((definition, index) => {
       writeDefinitions(kindOf(definition), [lines[index]!]);
-      added.set(nameOf(definition), definition);
+      added.push(definition);
     });
   } catch (error) {
-    for (const event of added.values()) removeUnlessBusy(event);
+    for (const sites of byEvent(added).values()) removeUnlessBusy(sites);
     throw error;
   } finally {
     for (const signal of ENDING_SIGNALS) process.off(signal, hold);
@@ -38,9 +62,9 @@ export function addEvents(definitions: readonly Definition[]): void {
 }
 
 /** An event that somebody enabled in the meantime must not keep the others from going. */
-function removeUnlessBusy(event: Definition): void {
+function removeUnlessBusy(sites: readonly Definition[]): void {
   try {
-    removeEvent(event);
+    removeEvent(sites);
   } catch (error) {
     if (!(error instanceof DefinitionRefusal)) throw error;
   }

@@ -3,15 +3,14 @@ import fs from "node:fs";
 import { Btf } from "../../binary/btf/btf.ts";
 
 const FOLDER = "/sys/kernel/btf";
-let kernel: Btf | undefined;
-
-function read(name: string, base?: Btf): Btf | undefined {
-  const file = `${FOLDER}/${name}`;
-  return fs.existsSync(file) ? new Btf(fs.readFileSync(file), file, base) : undefined;
-}
+const known = new Map<string, Btf | undefined>();
 
 /** Nothing if the kernel or the module was built without it. */
 export function readKernelBtf(module?: string): Btf | undefined {
-  kernel ??= read("vmlinux");
-  return module === undefined ? kernel : kernel && read(module, kernel);
+  const file = `${FOLDER}/${module ?? "vmlinux"}`;
+  if (!known.has(file)) {
+    const base = module === undefined ? undefined : readKernelBtf();
+    known.set(file, fs.existsSync(file) ? new Btf(fs.readFileSync(file), file, base) : undefined);
+  }
+  return known.get(file);
 }

@@ -19,7 +19,7 @@ const Column = { high: 0, low: 8, kind: 17, name: 19 } as const;
 const NEWLINE = 10;
 
 /** No function is longer. An address further than this behind the last symbol is in none. */
-const LONGEST_FUNCTION = 1 << 20;
+export const LONGEST_FUNCTION = 1 << 20;
 
 export class KernelSymbols {
   private sorted: { readonly addresses: Float64Array; readonly lines: Uint32Array } | undefined;
@@ -37,11 +37,13 @@ export class KernelSymbols {
     return found;
   }
 
-  /** Every symbol in code, in the table's order. */
-  functions(): KernelSymbol[] {
-    return this.lines()
-      .filter((line) => this.isText(line))
-      .map((line) => this.symbolAt(line));
+  /** The kernel's own symbols or one module's, by address, without the absolute ones. */
+  of(module: string | undefined): KernelSymbol[] {
+    this.sorted ??= this.sort();
+    return Array.from(this.sorted.lines)
+      .filter((line) => !"aA".includes(this.kindAt(line)))
+      .map((line) => this.symbolAt(line))
+      .filter((symbol) => symbol.module === module);
   }
 
   /** Where `_text` is. */
@@ -99,8 +101,8 @@ export class KernelSymbols {
     };
   }
 
-  private isText(line: number): boolean {
-    return "tTwW".includes(String.fromCharCode(this.table[line + Column.kind] ?? 0));
+  private kindAt(line: number): string {
+    return String.fromCharCode(this.table[line + Column.kind] ?? 0);
   }
 
   private addressAt(line: number): Address {
@@ -121,7 +123,7 @@ export class KernelSymbols {
     const [name = "", module] = this.table
       .toString("latin1", line + Column.name, end < 0 ? undefined : end)
       .split("\t");
-    const symbol = { name, address: this.addressAt(line), text: this.isText(line) };
+    const symbol = { name, address: this.addressAt(line), text: "tTwW".includes(this.kindAt(line)) };
     return module ? { ...symbol, module: module.slice(1, -1) } : symbol;
   }
 }

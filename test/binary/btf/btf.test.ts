@@ -30,7 +30,7 @@ test("members lie where the compiler put them, through typedefs and anonymous me
     members: [{ name: "first" }, { bitOffset: 32, bits: 3 }, { bitOffset: 35, bits: 9 }, { name: "" }, {}],
   });
   expect(btf.type(btf.find("enum", "colour")!)).toMatchObject({ values: [{ value: 1n }, { name: "BLUE", value: 7n }] });
-  expect(btf.functions().get("measure")).toEqual(btf.findOwn("function", "measure"));
+  expect(btf.findOwn("function", "measure")).toHaveLength(1);
 });
 
 test("damaged BTF gives an error that a user can read", (context) => {
@@ -42,7 +42,7 @@ test("damaged BTF gives an error that a user can read", (context) => {
     try {
       const btf = new Btf(copy, "fuzzed");
       btf.offsetOf("outer", "in.deep");
-      btf.functions();
+      btf.findOwn("function", "measure");
       for (let id = 0; id < 24; id++) btf.resolve(id);
     } catch (error) {
       expect(error).toBeInstanceOf(SondeError);

@@ -1,0 +1,111 @@
+/** Opens the kernel or a module for probes: its best file, or else its symbols and BTF as it runs. */
+import fs from "node:fs";
+import type { Binary } from "../binary/binary.ts";
+import { btfScope } from "../define/kernel/btf-scope.ts";
+import { kernelCall } from "../define/kernel/call.ts";
+import type { Subject } from "../define/subject.ts";
+import type { Address } from "../model/address.ts";
+import { SondeError } from "../model/errors.ts";
+import { nearest } from "../model/nearest.ts";
+import type { PlanObject } from "../model/plan.ts";
+import type { Scope } from "../model/request.ts";
+import type { Binaries } from "../target/binaries.ts";
+import { readKernelBtf } from "../target/kernel/btf.ts";
+import {
+  findModule,
+  findVmlinux,
+  installedModule,
+  isBuiltIn,
+  type KernelSearch,
+  kernelDebugAdvice,
+} from "../target/kernel/files.ts";
+import { KernelGuards } from "../target/kernel/guards.ts";
+import { symbolsAsBinary } from "../target/kernel/image.ts";
+import { loadedModules, moduleName, moduleSections, runningBuildId } from "../target/kernel/modules.ts";
+import { type KernelSymbols, readKernelSymbols } from "../target/kernel/symbols.ts";
+
+export interface KernelOptions extends KernelSearch {
+  readonly vmlinux?: string;
+  /** Nothing will be placed, so the file may be another kernel's, or that of a module that is not loaded. */
+  readonly dryRun?: boolean;
+}
+
+export type KernelScope = Exclude<Scope, { kind: "file" }>;
+
+export function openKernel(scope: KernelScope, binaries: Binaries, options: KernelOptions): Subject {
+  return scope.kind === "kernel" ? openVmlinux(binaries, options) : openModule(scope.name, binaries, options);
+}
+
+function openVmlinux(binaries: Binaries, options: KernelOptions): Subject {
+  const { vmlinux } = options;
+  const open = (path: string): Binary => binaries.open(path);
+  const file = vmlinux === undefined ? findVmlinux(options, open) : open(vmlinux);
+  const live = !file || file.buildId === runningBuildId();
+  if (!live && !options.dryRun) {
+    throw new SondeError(`${vmlinux} is not the kernel that is running: the build ids differ`, "leave -k out");
+  }
+  let symbols: KernelSymbols | undefined;
+  const running = (): KernelSymbols => (symbols ??= readKernelSymbols());
+  const binary = file ?? symbolsAsBinary("kernel", running().of(undefined), kernelDebugAdvice());
+  const text = file ? file.symbols.named("_text")[0]?.address : running().text;
+  if (text === undefined) throw new SondeError(`${vmlinux} is no kernel: it has no _text`, kernelDebugAdvice());
+  const object: PlanObject = { kind: "kernel", name: "kernel", text };
+  if (!live) return { object, binary, call: kernelCall };
+  let bias: number | undefined;
+  return runningSubject(object, binary, () => (bias ??= running().text - text));
+}
+
+/** The name that a module's file gives it, which may not be the file's own. */
+function declaredName(file: Binary): string {
+  const information = file.elf.data(".modinfo")?.toString("latin1") ?? "";
+  return /(?:^|\0)name=(\w+)/.exec(information)?.[1] ?? moduleName(file.name);
+}
+
+function unknownModule(name: string, options: KernelOptions): SondeError {
+  if (isBuiltIn(name, options)) return new SondeError(`${name} is built into this kernel`, "leave -m out, or give -K");
+  const near = nearest(name, loadedModules());
+  const next = near.length > 0 ? `did you mean ${near.join(" or ")}?` : "give the path of its .ko file";
+  return new SondeError(`there is no module ${name}`, next);
+}
+
+function openModule(wanted: string, binaries: Binaries, options: KernelOptions): Subject {
+  const isPath = /\/|\.ko(\.\w+)?$/.test(wanted);
+  const given = isPath ? binaries.open(wanted) : undefined;
+  const name = given ? declaredName(given) : moduleName(wanted);
+  const object: PlanObject = { kind: "module", name };
+  const path = given ? fs.realpathSync(wanted) : installedModule(name, options);
+  const loaded = loadedModules().includes(name);
+  const id = loaded ? runningBuildId(name) : undefined;
+  if (given && loaded && given.buildId !== id && !options.dryRun) {
+    throw new SondeError(`${wanted} is not the module ${name} that is loaded: the build ids differ`, `give -m ${name}`);
+  }
+  const sectionAddresses = loaded && (!given || given.buildId === id) ? moduleSections(name) : undefined;
+  if (sectionAddresses?.size) {
+    const file = findModule(name, path, id, options, (one) => binaries.open(one, { sectionAddresses }));
+    const binary = file ?? symbolsAsBinary(name, readKernelSymbols().of(name), kernelDebugAdvice());
+    return runningSubject(object, binary, () => 0);
+  }
+  if (loaded && !options.dryRun) throw new SondeError(`only root is told where ${name} is loaded`, "run as root");
+  if (path === undefined) throw unknownModule(name, options);
+  if (!options.dryRun) throw new SondeError(`the module ${name} is not loaded`, `load it: modprobe ${name}`);
+  const own = given ?? binaries.open(path);
+  const binary = own.dwarf ? own : findModule(name, path, own.buildId, options, (one) => binaries.open(one));
+  return { object, binary: binary ?? own, call: kernelCall };
+}
+
+function runningSubject(object: PlanObject, binary: Binary, bias: () => number): Subject {
+  const module = object.kind === "module" ? object.name : undefined;
+  let guards: KernelGuards | undefined;
+  const refusal = (address: Address, _name: string, viaGlob: boolean): string | undefined => {
+    const section = binary.elf.sectionAt(address)?.name ?? "";
+    if (/^\.init\.|^\.exit\./.test(section) && module === undefined)
+      return `it is in ${section}, which is freed after start-up`;
+    guards ??= new KernelGuards();
+    const holder = binary.symbols.covering(address);
+    const names = holder ? binary.symbols.at(holder.address).map(({ name }) => name) : [];
+    return guards.refusal(() => address + bias(), names, module, viaGlob);
+  };
+  const subject = { object, binary, call: kernelCall, refusal };
+  if (binary.dwarf) return subject;
+  return { ...subject, scopeAt: (address, isReturn) => btfScope(readKernelBtf(module), binary, address, isReturn) };
+}
