@@ -42,7 +42,11 @@ export class Catalogue {
       const { call: _, ...label } = site;
       for (const message of messages[index]!) {
         this.messages.push(message);
-        formats.push(message.kind === "hit" ? this.formats.push(formatOf({ ...label, ...(call && { call }) }, object, message)) - 1 : -1);
+        formats.push(
+          message.kind === "hit"
+            ? this.formats.push(formatOf({ ...label, ...(call && { call }) }, object, message)) - 1
+            : -1,
+        );
       }
       // A site that sends no hits still has a label to show.
       if (!messages[index]!.some((message) => message.kind === "hit")) {
@@ -125,7 +129,8 @@ export class Collector implements RecordSink {
 
   private takeOther(record: number, size: number, site: number, message: Message): boolean {
     const payload = record + RingRecord.payload;
-    if (message.kind === "stack") this.stacks?.define(this.memory.words[(record + RingRecord.pid) >>> 2]!, payload, size);
+    if (message.kind === "stack")
+      this.stacks?.define(this.memory.words[(record + RingRecord.pid) >>> 2]!, payload, size);
     else if (message.kind === "key") {
       const event = message.event === SITE_EVENT ? this.sites[site]!.event : message.event;
       this.tallies.add(event, message, payload, size, this.stackOf(record, message));

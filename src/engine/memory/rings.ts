@@ -108,7 +108,7 @@ export class Rings {
     const size = words[(offset + RingRecord.size) >>> 2]!;
     const fits = size >= SMALLEST && size <= LARGEST && size <= room && (size & 7) === 0;
     // Two processors' clocks, or a record that was passed over, can be a little behind.
-    const ordered = time > this.time ? time : this.time;
+    const ordered = Math.max(time, this.time);
     if (fits && sink.take(offset, size, words[(offset + RingRecord.message) >>> 2]! - 1, ordered)) this.time = ordered;
     else this.lost++;
     return fits ? size : room;

@@ -13,7 +13,7 @@ import { TallyReader } from "./tallies.ts";
 export interface StreamOptions {
   readonly engine: EngineName;
   readonly header: Omit<StreamHeader, "formats">;
-  readonly stacks?: StackReader | undefined;
+  readonly makeStacks?: ((memory: SharedMemory) => StackReader) | undefined;
   /** Whether there are `Tallies`, and how many seconds apart besides those at the end. */
   readonly aggregates: boolean;
   readonly interval?: number | undefined;
@@ -38,6 +38,10 @@ export class LiveStream implements RecordStream {
   private readonly tallies: TallyReader;
   private readonly collector: Collector;
   private aggregated = 0;
+  private records: AsyncGenerator<StreamRecord> | undefined;
+  private detaching: Promise<void> | undefined;
+  private last: Summary | undefined;
+  private started = false;
   private stopped = false;
   private targetEnded = false;
   private wake = (): void => {};
@@ -53,7 +57,13 @@ export class LiveStream implements RecordStream {
     this.memory = new SharedMemory(attachment.memory);
     this.rings = ring && new Rings(this.memory, ring, options.header.origin * 1e9);
     this.tallies = new TallyReader(this.memory, compiled);
-    this.collector = new Collector(this.memory, compiled.plan.sites, catalogue, this.tallies, options.stacks);
+    this.collector = new Collector(
+      this.memory,
+      compiled.plan.sites,
+      catalogue,
+      this.tallies,
+      options.makeStacks?.(this.memory),
+    );
     const ended = (): void => {
       this.targetEnded = true;
       this.stop();
@@ -64,24 +74,40 @@ export class LiveStream implements RecordStream {
   /** Detaches. The stream then ends, with all that has happened so far. */
   stop(): void {
     this.stopped = true;
+    // Detaching must not wait for a reader that is slow to ask. Whoever reads on gets its error.
+    if (this.started) this.detach().catch(() => {});
     this.wake();
   }
 
   summary(): Summary {
+    if (this.last) return this.last;
     const { plan } = this.compiled;
     const { engine, countedApart } = this.options;
-    const lost = this.memory.count(Control.lost) + this.attachment.missed() + (this.rings?.lost ?? 0) + this.tallies.lost;
-    const apart = countedApart && [...this.tallies.byEvent("handled").values()].reduce((sum, count) => sum + count, 0);
-    const hits = apart === undefined || apart === false ? this.collector.hits + this.aggregated + lost : apart;
+    const lost =
+      this.memory.count(Control.lost) + this.attachment.missed() + (this.rings?.lost ?? 0) + this.tallies.lost;
+    const handled = [...this.tallies.byEvent("handled").values()].reduce((sum, count) => sum + count, 0);
+    const hits = countedApart ? Math.max(handled, lost) : this.collector.hits + this.aggregated + lost;
     return { type: "summary", engine, sites: plan.sites.length, hits, lost, skipped: plan.skipped };
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<StreamRecord> {
+  [Symbol.asyncIterator](): AsyncGenerator<StreamRecord> {
+    this.records ??= this.run();
+    return this.records;
+  }
+
+  /** After this the shared memory is not touched again. */
+  async close(): Promise<void> {
+    this.stop();
+    await this[Symbol.asyncIterator]().return(undefined);
+    this.last = this.summary();
+  }
+
+  private async *run(): AsyncGenerator<StreamRecord> {
     const { attachment, rings } = this;
     const { aggregates, duration } = this.options;
     attachment.start();
-    // Detaching on time must not wait for a reader that is slow to ask.
-    const timer = duration === undefined ? undefined : setTimeout(() => this.detach(), duration * 1000);
+    this.started = true;
+    const timer = duration === undefined ? undefined : setTimeout(() => this.stop(), duration * 1000);
     try {
       yield* this.poll();
     } finally {
@@ -95,14 +121,13 @@ export class LiveStream implements RecordStream {
     }
     yield* this.drain(false);
     if (rings && !this.targetEnded) rings.lost += rings.gaps;
+    // A COMMAND that could not be executed has no results.
+    if (this.targetEnded) await attachment.ended;
     if (aggregates) yield this.readTallies();
     yield this.summary();
   }
 
-  private detaching: Promise<void> | undefined;
-
   private detach(): Promise<void> {
-    this.stop();
     this.detaching ??= this.attachment.detach();
     return this.detaching;
   }

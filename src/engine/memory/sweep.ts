@@ -41,7 +41,8 @@ export class Sweeper {
       for (const { offset, word, owner } of held) {
         if (!alive.has(owner)) alive.set(owner, isAlive(owner | 0));
         if (alive.get(owner)) continue;
-        if (this.suspects.get(offset) === word) Atomics.compareExchange(memory.longs, offset >>> 3, word, BigInt(freed));
+        if (this.suspects.get(offset) === word)
+          Atomics.compareExchange(memory.longs, offset >>> 3, word, BigInt(freed));
         else suspects.set(offset, word);
       }
     };

@@ -63,7 +63,13 @@ export class TallyReader {
   }
 
   /** Takes a key's record. `stack` is its stack, with a text that tells that from others. */
-  add(event: string, message: KeyMessage, payload: number, size: number, stack?: { frames: Stack; text: string }): void {
+  add(
+    event: string,
+    message: KeyMessage,
+    payload: number,
+    size: number,
+    stack?: { frames: Stack; text: string },
+  ): void {
     const { bytes, longs, words } = this.memory;
     const { values } = decodeValues(message.fields, bytes, payload, size);
     const key = message.fields.map((field) => values[field.name] ?? null);
@@ -85,7 +91,10 @@ export class TallyReader {
     else if (!message.amounts) group.sent++;
     else {
       group.sentAmounts ??= new Map();
-      group.sentAmounts.set(bucket, merge(group.sentAmounts.get(bucket), { count: 1, total: amount, min: amount, max: amount }));
+      group.sentAmounts.set(
+        bucket,
+        merge(group.sentAmounts.get(bucket), { count: 1, total: amount, min: amount, max: amount }),
+      );
     }
   }
 
@@ -96,7 +105,9 @@ export class TallyReader {
     return {
       type: "tallies",
       tallies: [...counted, ...grouped].filter((tally) => tally.count > 0),
-      unfinished: new Map([...entered].map(([event, count]) => [event, Math.max(0, count - (returned.get(event) ?? 0))])),
+      unfinished: new Map(
+        [...entered].map(([event, count]) => [event, Math.max(0, count - (returned.get(event) ?? 0))]),
+      ),
     };
   }
 
@@ -106,7 +117,8 @@ export class TallyReader {
     if (!region) return counts;
     this.compiled.plan.sites.forEach(({ event }, site) => {
       let count = counts.get(event) ?? 0;
-      for (let lane = 0; lane < LANES; lane++) count += this.memory.count(region.offset + lane * region.laneSize + 8 * site);
+      for (let lane = 0; lane < LANES; lane++)
+        count += this.memory.count(region.offset + lane * region.laneSize + 8 * site);
       counts.set(event, count);
     });
     return counts;
@@ -127,7 +139,13 @@ export class TallyReader {
       const hits = memory.count(entry + TallyEntry.count);
       const word = (offset: number): bigint => memory.longs[(entry + offset) >>> 3]!;
       if (!shows || hits === 0) count += hits;
-      else include(entries[index + 1]!, { count: hits, total: word(TallyEntry.total), min: word(TallyEntry.min), max: word(TallyEntry.max) });
+      else
+        include(entries[index + 1]!, {
+          count: hits,
+          total: word(TallyEntry.total),
+          min: word(TallyEntry.min),
+          max: word(TallyEntry.max),
+        });
     }
     for (const [bucket, sums] of sentAmounts ?? []) include(bucket, sums);
     const tally = { event, key, keyTypes: message.fields.map((field) => field.type), ...(stack && { stack }), count };

@@ -1,0 +1,3 @@
+/** The parsers that callers of the library need themselves. */
+export { parseCondition } from "../syntax/condition.ts";
+export { splitValues } from "../syntax/value.ts";
