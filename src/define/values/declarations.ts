@@ -1,4 +1,8 @@
 /** Writes the variables of probes as TypeScript declarations, for handlers to be checked against. */
+import { isGroup, type ValueSpec } from "../../model/probe.ts";
+import { type Operand, UnknownValue } from "./operand.ts";
+import { castOperand } from "./resolve.ts";
+import type { ValueScope } from "./scope.ts";
 import type { ValueType } from "../../model/types.ts";
 import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
@@ -9,6 +13,30 @@ export interface DeclaredProbe {
   readonly text: string;
   /** A name has one type for each site that has it. */
   readonly variables: ReadonlyMap<string, readonly SourceType[]>;
+}
+
+const RESULT: ValueSpec = { text: "$retval", value: { kind: "special", name: "retval" } };
+
+/** Those in scope at any of a probe's sites, its result, and the values that it lists. */
+export function variablesAt(scopes: readonly ValueScope[], listed: readonly ValueSpec[]): DeclaredProbe["variables"] {
+  const variables = new Map<string, SourceType[]>();
+  const add = (name: string, { type }: Operand): void => void variables.set(name, [...(variables.get(name) ?? []), type]);
+  const specs = listed.filter((spec) => !isGroup(spec.value));
+  const keys = new Set(specs.map((spec) => spec.name ?? spec.text));
+  let lacking: UnknownValue | undefined;
+  for (const scope of scopes) {
+    for (const { name, operand } of scope.variables()) if (!keys.has(name)) add(name, operand());
+    for (const spec of scope.isReturn && !keys.has(RESULT.text) ? [...specs, RESULT] : specs) {
+      try {
+        add(spec.name ?? spec.text, castOperand(scope, spec));
+      } catch (error) {
+        if (!(error instanceof UnknownValue)) throw error;
+        if (spec !== RESULT) lacking ??= error;
+      }
+    }
+  }
+  if (lacking && [...keys].some((name) => !variables.has(name))) throw lacking;
+  return variables;
 }
 
 /** Pointers reach most of a large program's types. Those nearest the probes are declared; past this, one is a bare `Pointer`. */

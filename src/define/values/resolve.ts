@@ -31,11 +31,16 @@ export function resolveValue(scope: ValueScope, spec: ValueSpec): Value[] {
     const wanted = scope.variables().filter((one) => one.parameter || node.name === "vars");
     return wanted.map((variable) => placed(variable.name, variable.operand(), scope.space));
   }
-  const space = spec.user ? "user" : scope.space;
+  return [placed(spec.name ?? text, castOperand(scope, spec), spec.user ? "user" : scope.space)];
+}
+
+/** One VALUE, with its `:TYPE` and `@user` applied. */
+export function castOperand(scope: ValueScope, { value: node, text, type, user }: ValueSpec): Operand {
+  const space = user ? "user" : scope.space;
   const own = operandOf(scope, node);
   // A value that is itself a pointer is the last one, and lies in the site's memory.
-  const found = spec.user && own.type.kind !== "pointer" ? operandOf(scope, node, space) : own;
-  return [placed(spec.name ?? text, spec.type ? cast(found, spec.type, text, space) : found, space)];
+  const found = user && own.type.kind !== "pointer" ? operandOf(scope, node, space) : own;
+  return type ? cast(found, type, text, space) : found;
 }
 
 /** Whether a site with these values needs a `Site.call`. */
