@@ -10,7 +10,8 @@ import type { Skipped } from "../model/plan.ts";
 import type { AddressPoint, FunctionPoint, MarkerPoint, Point } from "../model/probe.ts";
 import { instancesMatching, instancesNamed } from "./functions/find.ts";
 import { InlineEntries } from "./functions/inline-entries.ts";
-import { enclosingFunction, type Instance, isInlined, nameAt, spotOf } from "./functions/instance.ts";
+import { declarationOf, enclosingFunction, type Instance, isInlined, nameAt, spotOf } from "./functions/instance.ts";
+import { mayBeExact } from "./functions/names.ts";
 import { waysIn, withChoices } from "./functions/ways-in.ts";
 import { LineLocator, NoCodeError } from "./lines/locate-lines.ts";
 import { sourceMatcher } from "./source-text.ts";
@@ -48,7 +49,7 @@ export function instancesOf(binary: Binary, point: FunctionPoint, quick = false)
     if (!isSource || binary.symbols.at(entry).some((one) => one.version === source && !isInlined(die))) return true;
     return die !== undefined && (isSource(die.declFile ?? "") || isSource(die.origin.unit.name));
   };
-  const named = instancesNamed(binary, name, quick).filter(inSource);
+  const named = glob === undefined || mayBeExact(name) ? instancesNamed(binary, name, quick).filter(inSource) : [];
   if (named.length > 0 || glob === undefined) return { instances: named, glob: false };
   return { instances: instancesMatching(binary, glob, quick).filter(inSource), glob: true };
 }
@@ -77,7 +78,7 @@ function locateFunction(binary: Binary, point: FunctionPoint, options: LocateOpt
   if (at.kind === "pattern" || (at.kind === "line" && at.line > 0)) {
     const lines = new LineLocator(binary, at, options);
     spots = each(code, (namesakes) => {
-      if (namesakes.some(({ die }) => die?.declLine)) return lines.inFunction(namesakes);
+      if (namesakes.some(({ die }) => die && declarationOf(die).line)) return lines.inFunction(namesakes);
       throw new SondeError(
         `no debug information says where the lines of ${namesakes[0]!.name} are`,
         binary.debugAdvice(),
@@ -93,13 +94,19 @@ function locateFunction(binary: Binary, point: FunctionPoint, options: LocateOpt
 
 function entriesOf(binary: Binary, ways: readonly Instance[], returns: boolean, skipped: Skipped[]): Spot[] {
   const inlineEntries = new InlineEntries(binary);
-  return ways.flatMap((instance) => {
+  const lacking = new Map<string, Instance[]>();
+  const spots = ways.flatMap((instance) => {
     if (!isInlined(instance.die)) return [spotOf(instance, returns ? "return" : "entry")];
     if (!returns) return inlineEntries.spotsOf(instance);
-    const host = nameAt(binary, instance.entry, undefined) ?? "another function";
-    skipped.push({ function: instance.name, reason: `it is inlined into ${host}, and an inlined copy has no return` });
+    if (!lacking.get(instance.name)?.push(instance)) lacking.set(instance.name, [instance]);
     return [];
   });
+  for (const [name, copies] of lacking) {
+    const host = nameAt(binary, copies[0]!.entry, undefined) ?? "another function";
+    const where = copies.length > 1 ? `${host} and elsewhere, ${copies.length} times in all` : host;
+    skipped.push({ function: name, reason: `it is inlined into ${where}, and an inlined copy has no return` });
+  }
+  return spots;
 }
 
 /** An offset is into a function's own body, and into an inlined copy only if it has none. */

@@ -16,6 +16,13 @@ export function sourceMatcher(source: string): (file: string) => boolean {
   };
 }
 
+/** With link-time optimisation, a declaration may name by a relative path what the line table names in full. */
+export function isSameFile(one: string, other: string): boolean {
+  if (one === other) return true;
+  const [short, long] = one.length < other.length ? [one, other] : [other, one];
+  return !short.startsWith("/") && long.endsWith(`/${short.replace(/^(?:\.\.?\/)+/, "")}`);
+}
+
 function isReadableSource(file: string): boolean {
   try {
     fs.accessSync(file, fs.constants.R_OK);

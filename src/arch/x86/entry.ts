@@ -1,8 +1,9 @@
 /** The start of an x86-64 function: where best to probe it, and the jumps that come back there. */
 import type { Address } from "../../model/address.ts";
 import { binary, constant, type Expr, register } from "../../model/expression.ts";
+import type { Reentry } from "../../model/plan.ts";
 import { X86 } from "../registers.ts";
-import { NO_REGISTER } from "./decoder.ts";
+import type { Decoder } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
 import { Flow, Opcode } from "./opcodes.ts";
 import { isMarked, Mark, type Piece } from "./piece.ts";
@@ -20,26 +21,28 @@ export function settledEntry(flow: CodeFlow, entry: Address): Address {
   if (!piece?.decoder.decode(entry)) return entry;
   const { next } = piece.decoder;
   const after = piece.decoder.isEndBranch ? next : flow.binary.go ? afterStackCheck(piece, entry) : entry;
-  const entered = (part: Piece) => part.jumps.some(({ target }) => target === after);
+
   const alone = isMarked(piece, after, Mark.instruction) && !isMarked(piece, after, Mark.target);
-  return after !== entry && alone && !flow.partsOf(entry).some(entered) ? after : entry;
+  return after !== entry && alone && flow.jumpsTo(entry, after).length === 0 ? after : entry;
 }
 
 function afterStackCheck(piece: Piece, entry: Address): Address {
   const { decoder } = piece;
   let after = entry;
   for (let at = entry, count = 0; count < GO_CHECK_INSTRUCTIONS && decoder.decode(at); count++) {
-    const { flow, opcode, target } = decoder;
+    const { flow, target } = decoder;
     at = decoder.next;
     if (flow === Flow.branch) {
       if (!startsOver(piece, target, entry)) break;
       after = at;
-    } else if (flow !== Flow.next || (opcode & ~7) === Opcode.push) break;
-    else if (decoder.operandRegister === HARDWARE_SP && decoder.base === NO_REGISTER && opcode >= Opcode.arithmetic) {
-      if (opcode <= Opcode.arithmeticShort) break;
-    }
+    } else if (flow !== Flow.next || movesStackPointer(decoder)) break;
   }
   return after;
+}
+
+function movesStackPointer({ opcode, operandRegister }: Decoder): boolean {
+  const computes = opcode === Opcode.arithmetic || opcode === Opcode.arithmeticShort;
+  return (opcode & ~7) === Opcode.push || (computes && operandRegister === HARDWARE_SP);
 }
 
 /** Whether the code at an address calls something, which is `morestack`, and then jumps to the entry. */
@@ -52,8 +55,12 @@ function startsOver({ decoder }: Piece, from: Address, entry: Address): boolean 
   return false;
 }
 
+export function reentryAt(flow: CodeFlow, jump: Address): Reentry {
+  return { address: jump, taken: takenAt(flow, jump) };
+}
+
 /** Not 0 if the direct jump or branch at an address is about to be taken. */
-export function takenAt(flow: CodeFlow, address: Address): Expr {
+function takenAt(flow: CodeFlow, address: Address): Expr {
   const decoder = flow.decoderAt(address, 15);
   if (decoder?.flow !== Flow.branch) return constant(1);
   const { opcode } = decoder;

@@ -23,6 +23,7 @@ export function flowOf(binary: Binary): CodeFlow {
 
 export class CodeFlow {
   private readonly pieces = new Map<Address, Piece>();
+  private readonly parts = new Map<Address, readonly Piece[]>();
   private index: TransferIndex | undefined;
 
   constructor(readonly binary: Binary) {}
@@ -48,21 +49,35 @@ export class CodeFlow {
   }
 
   /** The pieces of the function that starts at an address: its own, then its cold parts. */
-  partsOf(entry: Address): Piece[] {
+  partsOf(entry: Address): readonly Piece[] {
+    const known = this.parts.get(entry);
+    if (known) return known;
     const first = this.pieceFrom(entry);
     const parts = first ? [first] : [];
+    const isNew = (address: Address) => !parts.some((one) => holds(one, address));
     const add = (address: Address): void => {
-      const part = parts.some((one) => holds(one, address)) ? undefined : this.pieceFrom(address);
-      if (part) parts.push(part);
+      const part = isNew(address) ? this.pieceFrom(address) : undefined;
+      if (part && !parts.includes(part)) parts.push(part);
     };
     for (const part of parts) {
       for (const { address, target } of part.jumps) {
-        if (!holds(part, target) && this.staysInFunction(address, target)) add(target);
+        if (!holds(part, target) && isNew(target) && this.staysInFunction(address, target)) add(target);
       }
-      for (const jump of part.indirectJumps) jump.targets?.forEach(add);
+      for (const targets of new Set(part.indirectJumps.map((jump) => jump.targets))) targets?.forEach(add);
       part.landingPads.forEach(add);
     }
+    this.parts.set(entry, parts);
     return parts;
+  }
+
+  /** The direct jumps and branches to an address, in the function that starts at `entry`. */
+  jumpsTo(entry: Address, address: Address): Address[] {
+    const found: Address[] = [];
+    for (const part of this.partsOf(entry)) {
+      if (holds(part, address) && !isMarked(part, address, Mark.target)) continue;
+      for (const jump of part.jumps) if (jump.target === address) found.push(jump.address);
+    }
+    return found;
   }
 
   /** Whether the stack pointer points to the return address, as at an entry or a tail call. It may not be known. */

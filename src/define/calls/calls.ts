@@ -1,6 +1,6 @@
 /** Describes the calls of a user-space function: where one is seen to start, and where it may end. */
 import { commonEntry } from "../../arch/entry.ts";
-import { settledEntry, takenAt } from "../../arch/x86/entry.ts";
+import { reentryAt, settledEntry } from "../../arch/x86/entry.ts";
 import { flowOf } from "../../arch/x86/flow.ts";
 import {
   type FrameStyle,
@@ -50,19 +50,18 @@ export class Calls {
     const address = move ? settledEntry(flow, entry) : entry;
     // Go's jump to start over comes before the place that was moved to.
     if (binary.go && address !== entry && this.styleOf(binary, entry) !== "native") return { address };
-    const others = namesakes.filter((other) => other !== entry).flatMap((other) => this.jumpsTo(binary, other, entry));
-    const loops = this.jumpsTo(binary, entry, entry).filter((jump) => !isTailCall(binary, jump));
-    const reentries = [...new Set([...loops, ...others])].map((jump) => ({
-      address: jump,
-      taken: takenAt(flow, jump),
-    }));
+    const others = namesakes.filter((other) => other !== entry).flatMap((other) => flow.jumpsTo(other, entry));
+    const loops = flow.jumpsTo(entry, entry).filter((jump) => !isTailCall(binary, jump));
+    const reentries = [...new Set([...loops, ...others])].map((jump) => reentryAt(flow, jump));
     return reentries.length > 0 ? { address, reentries } : { address };
   }
 
   /** For a return. */
   callOf(binary: Binary, entry: Address, start: Entry): Call {
     const { edge, after } = this.keysOf(this.styleOf(binary, entry));
-    const callsItself = this.jumpsTo(binary, entry, entry).some((jump) => isTailCall(binary, jump));
+    const callsItself = flowOf(binary)
+      .jumpsTo(entry, entry)
+      .some((jump) => isTailCall(binary, jump));
     const { returns, tail } = this.exits.endsOf(binary, entry, callsItself);
     const exits = new Map<string, Exit>();
     const add = (key: FrameKey) => (place: CodeAddress) => {
@@ -85,14 +84,6 @@ export class Calls {
     const start = address >= entry && address < settled.address ? this.entryOf(binary, entry, [], false) : settled;
     const { frame } = frameKey(style, operation("sub", cfa, RETURN_ADDRESS_SIZE));
     return { entry: { ...this.keysOf(style).edge, ...start }, frame };
-  }
-
-  private jumpsTo(binary: Binary, from: Address, to: Address): Address[] {
-    const found: Address[] = [];
-    for (const part of flowOf(binary).partsOf(from)) {
-      for (const { address, target } of part.jumps) if (target === to) found.push(address);
-    }
-    return found;
   }
 
   private keysOf(style: FrameStyle): { edge: FrameKey; after: FrameKey } {

@@ -3,7 +3,7 @@ import type { Binary } from "../../binary/binary.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import type { ElfSymbol } from "../../binary/elf/types.ts";
 import type { Address } from "../../model/address.ts";
-import { globMatcher } from "../../model/glob.ts";
+import { globMatcher, literalsOf } from "../../model/glob.ts";
 import { entryOf, type Instance, isInlined } from "./instance.ts";
 import {
   canonical,
@@ -19,7 +19,16 @@ import {
 
 /** How well a spelling answers a query. Only the best answers count, so `f` is `ns::f` only if there is no `::f`. */
 const Match = { none: 0, tail: 1, whole: 2 } as const;
-type Rate = (spelling: string) => number;
+
+interface Query {
+  readonly rate: (spelling: string) => number;
+  /** Whether spellings with parameters count, and whether mangled names do. */
+  readonly signatures: boolean;
+  readonly mangled: boolean;
+}
+
+/** Words that a demangler prints, and that need not be in the symbol. */
+const UNSPELT = "std allocator basic_string basic_istream basic_ostream basic_iostream operator closure lambda thunk";
 
 export function isFunctionSymbol(binary: Binary, { kind, address }: ElfSymbol): boolean {
   return kind === "function" || kind === "ifunc" || (kind === "label" && binary.elf.isCode(address));
@@ -36,37 +45,36 @@ export function instancesNamed(binary: Binary, query: string, quick = false): In
   const { name, parameters = "" } = splitSignature(query);
   const wanted = canonical(name + parameters).replace(/^::/, "");
   const tails = name.startsWith("::") ? [] : (go ? [".", "/", "::"] : ["::"]).map((mark) => mark + wanted);
-  const rate: Rate = (spelling) => {
+  const rate = (spelling: string): number => {
     if (spelling === wanted) return Match.whole;
     return tails.some((tail) => spelling.endsWith(tail)) ? Match.tail : Match.none;
   };
+  const asked: Query = { rate, signatures: parameters !== "", mangled: isMangled(query) };
   const part = lastPart(name);
   const near = candidateSymbols(binary, name, part);
-  const fromSymbols = rateSymbols(binary, near, rate, isMangled(query));
+  const fromSymbols = rateSymbols(binary, near, asked);
   const dwarf = quick ? undefined : binary.dwarf;
   const keys = new Set(go ? [query, ...fromSymbols.map(({ instance }) => instance.name)] : [part]);
   const dies = [...keys].flatMap((key) => dwarf?.functionsNamed(key) ?? []);
-  const matched = best([...fromSymbols, ...rateDies(binary, dies, rate, isMangled(query))]);
+  const matched = best([...fromSymbols, ...rateDies(binary, dies, asked)]);
   return quick ? matched : withCopies(binary, joined(binary, matched, dies), dies, keys);
 }
 
 export function instancesMatching(binary: Binary, glob: string, quick = false): Instance[] {
   const matches = globMatcher(canonical(glob));
   const matchesTail = globMatcher(`*::${canonical(glob)}`);
-  // Parameters count only if the glob has some, or `*int*` would match most of C++.
-  const signatures = glob.includes("(") || binary.go;
-  const rate: Rate = (spelling) => {
-    if (!signatures && /\)[a-z&]*$/.test(spelling) && !spelling.endsWith("operator()")) return Match.none;
-    return matches(spelling) ? Match.whole : spelling.includes("::") && matchesTail(spelling) ? Match.tail : Match.none;
-  };
-  const all = binary.symbols.all();
-  const fromSymbols = rateSymbols(binary, all, rate, isMangled(glob));
-  const scoped = all.some((symbol) => symbol.kind === "function" && isMangled(symbol.name));
+  const rate = (spelling: string): number =>
+    matches(spelling) ? Match.whole : spelling.includes("::") && matchesTail(spelling) ? Match.tail : Match.none;
+  const asked: Query = { rate, signatures: glob.includes("("), mangled: isMangled(glob) };
+  const words = /[<({ ]|operator/.test(glob) ? [] : literalsOf(glob).flatMap((run) => run.match(/[A-Za-z_]\w*/g) ?? []);
+  const [word = ""] = words.filter((one) => !UNSPELT.includes(one)).sort((a, b) => b.length - a.length);
+  const fromSymbols = rateSymbols(binary, binary.symbols.containing(word), asked);
+  const dwarf = quick ? undefined : binary.dwarf;
+  const scoped = dwarf?.units().some(({ language }) => language === "c++" || language === "rust");
   // A name in a scope can match by its scope's name, but it must still end as the glob does.
   const ending = /[\w$]*$/.exec(glob)![0];
-  const worthRating = scoped ? (name: string) => name.includes(ending) : matches;
-  const dies = quick ? [] : (binary.dwarf?.functionsWhere(worthRating) ?? []);
-  const matched = best([...fromSymbols, ...rateDies(binary, dies, rate, false)]);
+  const dies = dwarf?.functionsWhere(scoped ? (name) => name.includes(ending) : matches) ?? [];
+  const matched = best([...fromSymbols, ...rateDies(binary, dies, asked)]);
   return quick ? matched : joined(binary, matched, dies);
 }
 
@@ -88,28 +96,28 @@ interface Rated {
   readonly instance: Instance;
 }
 
-function rating(name: FunctionName, rate: Rate): number {
-  return Math.max(...spellingsOf(name).map(rate));
+function rating(name: FunctionName, { rate, signatures }: Query): number {
+  return Math.max(...spellingsOf(name, signatures).map(rate));
 }
 
-function rateSymbols(binary: Binary, symbols: readonly ElfSymbol[], rate: Rate, raw: boolean): Rated[] {
+function rateSymbols(binary: Binary, symbols: readonly ElfSymbol[], query: Query): Rated[] {
   const rated: Rated[] = [];
   for (const symbol of symbols) {
     if (!isFunctionSymbol(binary, symbol)) continue;
     const name = nameOfSymbol(symbol.name, binary.go);
-    const score = Math.max(rating(name, rate), raw ? rate(withoutClone(symbol.name, binary.go)) : 0);
+    const score = Math.max(rating(name, query), query.mangled ? query.rate(withoutClone(symbol.name, binary.go)) : 0);
     if (score > 0) rated.push({ rating: score, instance: { name: name.name, entry: symbol.address, symbol } });
   }
   return rated;
 }
 
-function rateDies(binary: Binary, dies: readonly Die[], rate: Rate, raw: boolean): Rated[] {
+function rateDies(binary: Binary, dies: readonly Die[], query: Query): Rated[] {
   const known = new Map<Die, { name: string; score: number }>();
   const rateDie = (die: Die) => {
     const name = nameOfDie(die);
     const described = die.qualifiedName ?? name.name;
-    const scores = [rating(name, rate), described === name.name ? 0 : rating({ name: described }, rate)];
-    return { name: name.name, score: Math.max(...scores, raw ? rate(die.linkageName ?? "") : 0) };
+    const scores = [rating(name, query), described === name.name ? 0 : rating({ name: described }, query)];
+    return { name: name.name, score: Math.max(...scores, query.mangled ? query.rate(die.linkageName ?? "") : 0) };
   };
   return dies.flatMap((die) => {
     const { name, score } = known.get(die.origin) ?? rateDie(die);

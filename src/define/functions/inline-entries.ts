@@ -1,5 +1,5 @@
 /** Where inlined copies are entered. DWARF gives each one entry, though unrolling a loop or a branch makes several. */
-import { takenAt } from "../../arch/x86/entry.ts";
+import { reentryAt } from "../../arch/x86/entry.ts";
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import type { Binary } from "../../binary/binary.ts";
@@ -7,19 +7,22 @@ import { At } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
+import { ownersOf } from "../lines/owners.ts";
 import type { Spot } from "../spot.ts";
-import { entryOf, hostOf, type Instance, inlinedIn, spotOf } from "./instance.ts";
+import { entryOf, hostOf, type Instance, spotOf } from "./instance.ts";
 
 export class InlineEntries {
-  private readonly rows = new Map<Die, LineRow[]>();
-  private readonly marked = new Map<Die, Map<Die, Map<Die, LineRow[]>>>();
+  /** By subprogram, then by line. */
+  private readonly statements = new Map<Die, Map<number, LineRow[]>>();
+  private readonly markers = new Map<Die, LineRow[]>();
+  private readonly assigned = new Set<LineRow[]>();
 
   constructor(private readonly binary: Binary) {}
 
   spotsOf(instance: Instance): Spot[] {
     const copy = instance.die!;
     const view = copy.number(At.GNU_entry_view);
-    const others = view === undefined ? [] : (this.markersOf(copy).get(copy) ?? []);
+    const others = view === undefined ? [] : this.markersOf(copy);
     const entries = new Map<Address, number | undefined>(others.map((row) => [row.address, row.view]));
     entries.set(instance.entry, view);
     return [...entries].map(([entry, at]) => {
@@ -32,71 +35,62 @@ export class InlineEntries {
     });
   }
 
-  /** gcc marks each entry with a statement at the function's declaration. These are those rows, by their copy. */
-  private markersOf(copy: Die): Map<Die, LineRow[]> {
+  /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */
+  private markersOf(copy: Die): readonly LineRow[] {
     const host = hostOf(copy);
-    const byOrigin = this.marked.get(host) ?? new Map<Die, Map<Die, LineRow[]>>();
-    this.marked.set(host, byOrigin);
-    const known = byOrigin.get(copy.origin);
-    if (known) return known;
-    const { declLine, declFile } = copy;
-    const column = copy.number(At.decl_column);
-    const rows = this.statementsOf(host).filter((row) => row.line === declLine && row.column === column);
-    const markers = new Map<Die, LineRow[]>();
-    byOrigin.set(copy.origin, markers);
-    if (rows.length < 2) return markers;
-    // Instances of one template are declared at the same place.
-    const copies = inlinedIn(host).filter((one) => one.declLine === declLine && one.declFile === declFile);
-    const entries = new Set([host, ...copies].map((one) => one.entry));
-    for (const row of rows) {
-      if (row.file !== declFile || entries.has(row.address)) continue;
-      const owner = copies.findLast((one) => one.contains(row.address)) ?? this.nextCopy(copies, row.address);
-      if (owner && !markers.get(owner)?.push(row)) markers.set(owner, [row]);
+    const rows = this.statementsOf(host).get(copy.declLine ?? 0) ?? [];
+    if (rows.length > 1 && !this.assigned.has(rows)) {
+      this.assigned.add(rows);
+      for (const row of rows) {
+        const { address, line, column } = row;
+        const copies = ownersOf(host).copiesFor(row);
+        if (copies[0]?.declLine !== line || copies[0].number(At.decl_column) !== column) continue;
+        if (copies.some((one) => one.entry === address)) continue;
+        const owner = copies.findLast((one) => one.contains(address)) ?? this.nextCopy(copies, address);
+        if (owner && !this.markers.get(owner)?.push(row)) this.markers.set(owner, [row]);
+      }
     }
-    return markers;
+    return this.markers.get(copy) ?? [];
   }
 
   /** The instruction at a marker may be the caller's. The copy is then the one whose code comes next, with no jump. */
   private nextCopy(copies: readonly Die[], address: Address): Die | undefined {
     if (this.binary.machine !== "x86-64") return undefined;
     const decoder = flowOf(this.binary).pieceAt(address)?.decoder;
-    for (let at = address; decoder?.decode(at); at = decoder.next) {
+    for (let at = address; decoder?.decode(at) && !copies.some((one) => one.entry === at); at = decoder.next) {
       const owner = copies.findLast((one) => one.contains(at));
-      if (owner || decoder.flow !== Flow.next)
-        return owner?.ranges.some(({ start }) => start === owner.entry && start === at) ? undefined : owner;
+      if (owner || decoder.flow !== Flow.next) return owner;
     }
     return undefined;
   }
 
-  private statementsOf(host: Die): LineRow[] {
-    const known = this.rows.get(host);
-    if (known) return known;
-    const rows = host.ranges.flatMap((range) => host.unit.lines.rowsIn(range).filter((row) => row.statement));
-    this.rows.set(host, rows);
-    return rows;
+  private statementsOf(host: Die): ReadonlyMap<number, LineRow[]> {
+    let byLine = this.statements.get(host);
+    if (!byLine) {
+      byLine = new Map();
+      for (const row of ownersOf(host).rows) {
+        if (row.statement && !byLine.get(row.line)?.push(row)) byLine.set(row.line, [row]);
+      }
+      this.statements.set(host, byLine);
+    }
+    return byLine;
   }
 
   /** The jumps of a copy's own code back to its entry: a loop in the function, rather than one around the call. */
   private loopsTo(copy: Die, entry: Address): Reentry[] {
     const start = this.binary.machine === "x86-64" ? entryOf(this.binary, hostOf(copy)) : undefined;
-    if (start === undefined) return [];
+    if (start === undefined || !copy.contains(entry)) return [];
     const flow = flowOf(this.binary);
-    const jumps = flow.partsOf(start).flatMap((part) => part.jumps.filter(({ target }) => target === entry));
-    const own = jumps.filter(
-      ({ address }) => address >= entry && copy.contains(address) && this.isOwnLoop(copy, address),
-    );
-    return own.map(({ address }) => ({ address, taken: takenAt(flow, address) }));
+    const loops = flow.jumpsTo(start, entry).filter((jump) => copy.contains(jump) && isOwnLoop(copy, jump));
+    return loops.map((jump) => reentryAt(flow, jump));
   }
+}
 
-  /** A caller's loop that tests the result can branch from the copy's code, but passes a statement of its own first. */
-  private isOwnLoop(copy: Die, jump: Address): boolean {
-    const last = this.statementsOf(hostOf(copy)).findLast(({ address }) => address <= jump && jump - address < 256);
-    if (!last) return true;
-    const own = [copy, ...inlinedIn(copy)].some(
-      (one) => one.declFile === last.file && (one.declLine ?? 0) <= last.line,
-    );
-    const caller = hostOf(copy);
-    const callers = caller.declFile === last.file && (caller.declLine ?? 0) <= last.line;
-    return own && !(callers && (copy.declFile !== last.file || (caller.declLine ?? 0) > (copy.declLine ?? 0)));
-  }
+/** A caller's loop that tests the result can branch from the copy's code, but passes a statement of its own first. */
+function isOwnLoop(copy: Die, jump: Address): boolean {
+  const owners = ownersOf(hostOf(copy));
+  const last = owners.rows.findLast((row) => row.statement && row.address <= jump);
+  let owner = last && owners.ownerOf(last);
+  while (owner && owner !== copy) owner = owner.parent;
+  return owner === copy;
 }

@@ -52,6 +52,25 @@ export function entryOf(binary: Binary, die: Die): Address | undefined {
   return [die.entry, ...die.ranges.map((range) => range.start)].find((start) => start !== undefined && !isCold(start));
 }
 
+export interface Declaration {
+  readonly file?: string;
+  readonly line?: number;
+}
+
+const declarations = new WeakMap<Die, Declaration>();
+
+/** Where a function's text starts. Older Go does not say, but its first instruction has that line. */
+export function declarationOf(die: Die): Declaration {
+  let known = declarations.get(die.origin);
+  if (!known) {
+    const row = die.declLine === undefined && die.entry !== undefined ? die.unit.lines.rowAt(die.entry) : undefined;
+    const file = die.declFile ?? row?.file;
+    known = { file, line: die.declLine ?? row?.line };
+    if (!row || !isInlined(die)) declarations.set(die.origin, known);
+  }
+  return known;
+}
+
 /** The name of the function at an address, or of the given one there. */
 export function nameAt(binary: Binary, address: Address, die: Die | undefined): string | undefined {
   const symbol = isInlined(die) ? undefined : binary.symbols.covering(address);
@@ -61,7 +80,7 @@ export function nameAt(binary: Binary, address: Address, die: Die | undefined): 
 
 /** The spot at an instance's entry. */
 export function spotOf({ name, entry, die }: Instance, kind: "entry" | "return"): Spot {
-  const [file, line] = [die?.declFile, die?.declLine];
+  const { file, line } = die ? declarationOf(die) : {};
   const inlined = isInlined(die);
   return {
     kind,

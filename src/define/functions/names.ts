@@ -12,6 +12,7 @@ export interface FunctionName {
 const CLONE = /(?:\.(?:part|cold|isra|constprop|lto_priv|llvm|__uniq|localalias|specialized|arg[a-z]+|_omp_fn|\d+))+$/;
 const GO_CLONE = /\.abi(?:0|internal)$|(?:\.(?:part|cold|isra|constprop)\.\d+)+$/;
 const OPERATOR = /(?<![\w$])operator(?:\s*(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|(?![\w$]))/y;
+const RUST_METHOD = /^(?:[\w:]+::<impl (?:.+ for )?|<)(.+?)(?: as .+)?>(?=::\w)/;
 const NOISE = /\(anonymous namespace\)::|\[abi:\w+\]|(?<=::)__(?:cxx11|1)::|\s+/g;
 
 /** A symbol's name without what the compiler added for a clone or a part. */
@@ -89,17 +90,21 @@ export function withoutGenerics(name: string, all = true): string {
 
 /** What is compared: spaces, and namespaces that the source does not write, do not count. */
 export function canonical(name: string): string {
-  return /[ [_]/.test(name) ? name.replace(NOISE, "") : name;
+  return /[ []|::_/.test(name) ? name.replace(NOISE, "") : name;
 }
 
 /** Every spelling that means the function, each canonical. */
-export function spellingsOf({ name, parameters }: FunctionName): string[] {
-  if (parameters === undefined && !/[<[]/.test(name)) return [canonical(name)];
-  // Rust writes a method as `<Type as Trait>::method`, or `module::<impl Type>::method`.
-  const method = name.replace(/^(?:[\w:]+::<impl (?:.+ for )?|<)(.+?)(?: as .+)?>(?=::\w)/, "$1");
-  const names = [...new Set([name, method])].flatMap((one) => [one, withoutGenerics(one, false), withoutGenerics(one)]);
-  const lists = parameters === undefined ? [""] : ["", parameters, parameters.replace(/[^)]+$/, "")];
-  return [...new Set(names.flatMap((one) => lists.map((list) => canonical(one + list))))];
+export function spellingsOf({ name, parameters }: FunctionName, withParameters: boolean): string[] {
+  let names = [name];
+  if (/[<[]/.test(name)) {
+    // Rust writes a method as `<Type as Trait>::method`, or `module::<impl Type>::method`.
+    const method = /^<|<impl /.test(name) ? name.replace(RUST_METHOD, "$1") : name;
+    const forms = [...new Set([name, method])];
+    names = [...new Set(forms.flatMap((one) => [one, withoutGenerics(one, false), withoutGenerics(one)]))];
+  }
+  if (!withParameters || parameters === undefined) return names.map(canonical);
+  const lists = ["", parameters, parameters.slice(0, parameters.lastIndexOf(")") + 1)];
+  return names.flatMap((one) => lists.map((list) => canonical(one + list)));
 }
 
 /** The last part of a name, as DW_AT_name has it but for template arguments: `cells`, `~Grid`, `operator*`. */
@@ -107,4 +112,9 @@ export function lastPart(name: string): string {
   const plain = withoutGenerics(name.replace(/\[abi:\w+\]/g, ""));
   const operator = /(?<![\w$])operator(?![\w$]).*/.exec(plain)?.[0];
   return operator?.replace(/^operator\s+(?=\W)/, "operator").trim() ?? plain.replace(/^.*::/s, "");
+}
+
+/** Whether text with wildcards could also be a name as it is: `operator*`, `f(char*)`, `main.(*T).M`, `f[int]`. */
+export function mayBeExact(text: string): boolean {
+  return /[(<[]|operator/.test(text);
 }

@@ -19,7 +19,7 @@ export function withChoices(binary: Binary, instances: readonly Instance[], skip
     if (instance.symbol?.kind !== "ifunc") return [instance];
     const { name } = instance;
     const choices = choicesOf(binary, instance.entry);
-    if (typeof choices === "string") skipped.push({ function: name, reason: choices });
+    if (typeof choices === "string") skipped.push({ function: part.name, reason: choices });
     const fresh = typeof choices === "string" ? [] : choices.filter((entry) => !bodies.has(entry));
     return fresh.map((entry) => {
       bodies.add(entry);
@@ -75,20 +75,17 @@ function leavesAllToVariant(binary: Binary, { die, symbol, entry }: Instance, ot
   });
   // A base destructor may well `delete` another object of its class.
   const rank = (name = "") => name.match(VARIANT)?.at(-1) ?? "";
-  const inner = variants.filter((other) => rank(other.symbol?.name) > rank(own)).map((other) => other.entry);
+  const inner = new Set(variants.filter((other) => rank(other.symbol?.name) > rank(own)).map((other) => other.entry));
+  if (inner.size === 0) return false;
   const flow = flowOf(binary);
-  const start = flow.pieceAt(entry)?.start ?? entry;
-  const transfers = inner.length === 0 ? [] : flow.partsOf(start).flatMap((part) => [...part.calls, ...part.jumps]);
-  return transfers.some(
-    ({ address, target }) => (!die || die.contains(address)) && inner.includes(calleeOf(binary, target)),
-  );
-}
-
-/** Looks through a PLT entry for a function of the same file. */
-function calleeOf(binary: Binary, target: Address): Address {
-  const slot = flowOf(binary).slotOfStub(target);
-  const name = slot === undefined ? undefined : binary.dynamic.relocationAt(slot)?.symbol;
-  return (name && binary.symbols.named(name)[0]?.address) || target;
+  const leadsInside = (target: Address): boolean => {
+    const slot = inner.has(target) ? undefined : flow.slotOfStub(target);
+    const name = slot === undefined ? undefined : binary.dynamic.relocationAt(slot)?.symbol;
+    return inner.has(target) || (name !== undefined && name !== own && name.replace(VARIANT, "") === family);
+  };
+  const parts = flow.partsOf(flow.pieceAt(entry)?.start ?? entry);
+  const transfers = parts.flatMap((part) => [...part.calls, ...part.jumps]);
+  return transfers.some(({ address, target }) => (!die || die.contains(address)) && leadsInside(target));
 }
 
 /**

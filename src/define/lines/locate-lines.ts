@@ -5,17 +5,16 @@ import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import { SondeError } from "../../model/errors.ts";
 import { isGlob } from "../../model/glob.ts";
 import type { SourcePosition } from "../../model/probe.ts";
-import { entryOf, hostOf, type Instance, isInlined, nameAt } from "../functions/instance.ts";
+import { declarationOf, entryOf, hostOf, type Instance, isInlined, nameAt } from "../functions/instance.ts";
 import { linesMatching, readSourceLines, sourceMatcher } from "../source-text.ts";
 import type { LocateOptions, Spot } from "../spot.ts";
-import { callOf, RowOwners } from "./owners.ts";
+import { callOf, ownersOf, type RowOwners } from "./owners.ts";
 import { passesOf } from "./passes.ts";
 
 /** A point that names nothing with code, in a file or a function that is there. */
 export class NoCodeError extends SondeError {}
 
 export class LineLocator {
-  private readonly owners = new Map<Die, RowOwners>();
   private readonly matching = new Map<string, ReadonlySet<number>>();
 
   constructor(
@@ -31,14 +30,14 @@ export class LineLocator {
     const offered: number[] = [];
     const done = new Set<string>();
     for (const { die } of instances) {
-      if (!die?.declFile || !die.declLine) continue;
-      const { declFile, declLine } = die;
+      const { file, line: declLine } = die ? declarationOf(die) : {};
+      if (!die || !declLine) continue;
       const host = hostOf(die);
-      const key = `${host.entry} ${declFile}:${declLine}`;
+      const key = `${host.entry} ${file}:${declLine}`;
       if (done.has(key)) continue;
       done.add(key);
-      const owners = this.ownersOf(host);
-      const rows = owners.rows.filter((row) => owners.inTextOf(die, row));
+      const owners = ownersOf(host);
+      const rows = owners.textOf(die);
       for (const row of rows) offered.push(row.line - declLine);
       const wanted = rows.filter((row) => this.wants(row, declLine, host));
       for (const spot of this.spotsOf(owners, wanted)) {
@@ -66,7 +65,7 @@ export class LineLocator {
       }
     }
     if (offered.length === 0) return undefined;
-    const spots = [...byHost].flatMap(([host, rows]) => this.spotsOf(this.ownersOf(host), rows));
+    const spots = [...byHost].flatMap(([host, rows]) => this.spotsOf(ownersOf(host), rows));
     if (spots.length === 0) throw this.noCode(source, offered);
     return spots;
   }
@@ -78,12 +77,6 @@ export class LineLocator {
     const lines = this.matching.get(file) ?? new Set(read());
     this.matching.set(file, lines);
     return lines.has(line);
-  }
-
-  private ownersOf(host: Die): RowOwners {
-    const owners = this.owners.get(host) ?? new RowOwners(host);
-    this.owners.set(host, owners);
-    return owners;
   }
 
   private spotsOf(owners: RowOwners, wanted: readonly LineRow[]): Spot[] {
@@ -98,14 +91,15 @@ export class LineLocator {
       const call = callOf(owners.ownerOf(row));
       if (!calls.get(call)?.push(row)) calls.set(call, [row]);
     }
+    const { style } = owners;
     const texts = new Map<Die, LineRow[]>();
     return [...calls].flatMap(([call, all]) => {
-      const text = texts.get(call.origin) ?? owners.rows.filter((row) => row.statement && owners.inTextOf(call, row));
+      const text = texts.get(call.origin) ?? owners.textOf(call).filter((row) => row.statement);
       texts.set(call.origin, text);
       return [...new Set(all.map((row) => row.line))].flatMap((line) => {
         const rows = all.filter((row) => row.line === line);
         const others = text.filter((row) => row.line !== line);
-        return passesOf(binary, { entry, rows, others, style: owners.style }).map(({ row, reentries }): Spot => {
+        return passesOf(binary, { entry, rows, others, style }).map(({ row, reentries }): Spot => {
           const { address, file, view } = row;
           const die = owners.ownerOf(row);
           const [name, inlined] = [nameAt(binary, address, die), isInlined(die)];

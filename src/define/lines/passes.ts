@@ -2,7 +2,7 @@
  * Chooses, of all the rows that a line has in one copy of a function, those at which a pass over the line starts. A
  * line has rows for each of its statements and expressions, and the compiler may repeat any of them.
  */
-import { takenAt } from "../../arch/x86/entry.ts";
+import { reentryAt } from "../../arch/x86/entry.ts";
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import { continues, holds, type Piece } from "../../arch/x86/piece.ts";
@@ -45,7 +45,7 @@ export function passesOf(binary: Binary, code: LineCode): Pass[] {
     .filter((row, index) => chosen[index - 1]?.address !== row.address)
     .map((row) => ({
       row,
-      reentries: walk.loopsTo(row).map((address) => ({ address, taken: takenAt(flowOf(binary), address) })),
+      reentries: walk.loopsTo(row).map((address) => reentryAt(flowOf(binary), address)),
     }));
 }
 
