@@ -37,6 +37,8 @@ export interface PlanRequest {
    * at the entry, unless the probe lists values, and `$retval` at the return, where types are known.
    */
   readonly calls?: "returns" | "both" | "detailed";
+  /** Nothing will be placed, so `vmlinux` may be another kernel's, and a module need not be loaded. */
+  readonly dryRun?: boolean;
   readonly vmlinux?: string;
   readonly debugDirs?: readonly string[];
   readonly notify?: Notify;

@@ -96,7 +96,7 @@ describe("definitions", () => {
     const folder = scratch({ "a.c": source });
     shell(folder, "gcc -O2 a.c");
     expect(probe(folder, "-x", "a.out", "-D", "%sdt_app:start").stdout).toMatch(
-      /^p:sdt_app\/start \S+a\.out:0x\w+\(0x\w+\) arg1=%di:s32 arg2=%si:[xu]64\n$/,
+      /^p:sdt_app\/start \S+a\.out:0x\w+\(0x\w+\) arg1=%di:s32 arg2=%si:u64\n$/,
     );
   });
 });

@@ -31,7 +31,9 @@ export function siteName({ binary }: ProbeSubject, { address }: Spot): string {
 
 export function tryFetch(subject: ProbeSubject, spot: Spot, value: Value, spec?: ValueSpec): Fetch | Unfetchable {
   try {
-    return fetchOf(value, spec?.type, fetchSite(subject, spot.address));
+    const fetch = fetchOf(value, spec?.type, fetchSite(subject, spot.address));
+    // perf shows unsigned variables in hex, and a marker's unsigned arguments in decimal.
+    return spot.marker && !spec?.type ? { ...fetch, type: fetch.type.replace(/^x/, "u") } : fetch;
   } catch (error) {
     if (error instanceof Unfetchable) return error;
     throw error;
@@ -77,7 +79,7 @@ function column(
   if (fetches.some(({ type }) => type !== fetches[0]?.type)) {
     return notFound(key, "its type differs between the sites; give a :TYPE, or use sonde trace", "EINVAL");
   }
-  const name = isGroup(spec.value) ? key : fieldName(spec);
+  const name = isGroup(spec.value) ? key.replace(/^\$/, "") : fieldName(spec);
   return { name, fetches: fetches.map(({ location, type }) => `${location}:${type}`) };
 }
 
