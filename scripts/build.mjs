@@ -1,5 +1,6 @@
 // Builds dist/: the command as one CommonJS bundle, which starts several times faster than modules do.
 import { build } from "esbuild";
+import "./build-page.mjs";
 
 await build({
   entryPoints: ["src/cli/main.ts"],

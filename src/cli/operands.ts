@@ -23,8 +23,8 @@ function scopeOf(option: string, value = ""): Scope | undefined {
 }
 
 /** Commander keeps no order between options and operands, so the words that it accepted are read again. */
-export function operandsOf(parsed: Command): Operands {
-  const { own, command } = splitCommand(process.argv.slice(3));
+export function operandsOf(parsed: Command, words = process.argv.slice(3)): Operands {
+  const { own, command } = splitCommand(words);
   const options = Object.fromEntries(
     parsed.options.map((option) => [
       option.name(),

@@ -2,6 +2,7 @@
 import type { RecordStream, Summary } from "../model/records.ts";
 import { formatCount, formatDuration } from "../model/units.ts";
 import { jsonListing, type Listing, textListing } from "./calls/listing.ts";
+import { ORPHAN_LIMIT, Orphans } from "./calls/orphans.ts";
 import { CallPairing } from "./calls/pairing.ts";
 import { requireReturns } from "./calls/roles.ts";
 import { byName, type CallNode, CallTree, DEPTH_LIMIT, walkTree } from "./calls/tree.ts";
@@ -61,17 +62,21 @@ function printText(root: CallNode, out: Output): void {
 
 async function printTree(stream: RecordStream, out: Output, { json }: GraphOptions): Promise<Summary | undefined> {
   const tree = new CallTree();
+  const orphans = new Orphans(tree);
   const pairing = new CallPairing<CallNode>(stream.header, {
     enter(call) {
-      call.data = tree.enter(call, call.parent?.data);
+      if (call.role.kind === "entry") call.data = tree.enter(call, call.parent?.data);
     },
-    leave: (call, duration) => tree.leave(call, call.data!, duration),
+    leave: (call, duration) => (call.data ? tree.leave(call, call.data, duration) : orphans.add(call, duration)),
   });
   const summary = await readStream(stream, out, (record) => {
     if (record.type === "hits") pairing.take(record);
   });
+  orphans.place();
   (json ? printJson : printText)(tree.root, out);
   out.flush();
+  if (orphans.torn)
+    notice(`sonde: without entries, callers are found only within ${formatCount(ORPHAN_LIMIT)} returns`);
   if (tree.folded) notice(`sonde: calls more than ${formatCount(DEPTH_LIMIT)} deep are counted at that depth`);
   return summary;
 }

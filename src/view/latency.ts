@@ -9,6 +9,7 @@ import { stackFields } from "./json.ts";
 import { alignRows } from "./layout.ts";
 import type { Output } from "./output.ts";
 import { amountFields } from "./tally/distribution.ts";
+import type { Group } from "./tally/groups.ts";
 import { histogramLines, statistics, tallyTitle } from "./tally/histogram.ts";
 import { runTallyView, type TallyOptions } from "./tally/live.ts";
 import { sortTallies, withUnhit } from "./tally/table.ts";
@@ -91,7 +92,12 @@ export async function showLatency(stream: RecordStream, out: Output, options: Ta
     requireRecorded(header.formats, by);
   }
   const durations = tallyDurations(header, options);
-  const pairing = new CallPairing(header, durations);
+  const pairing = new CallPairing<Group>(header, {
+    enter(call, batch, hit) {
+      call.data = durations.enter(batch, hit);
+    },
+    leave: (call, duration, batch, hit) => durations.leave(call.data!, duration, batch, hit),
+  });
   const returns =
     by.length > 0 || stack ? [] : header.formats.flatMap((format, index) => (format.kind === "return" ? index : []));
   const events = returns.map((index) => (live ? header.formats[index]! : pairing.roleOf(index)).event);

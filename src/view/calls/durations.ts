@@ -1,10 +1,12 @@
 /** Tallies the durations of recorded calls, as the probe does for a live `latency`. */
-import type { StreamHeader, Tallies } from "../../model/records.ts";
+import type { HitBatch, StreamHeader, Tallies } from "../../model/records.ts";
 import { type Group, type Grouping, Groups } from "../tally/groups.ts";
-import type { CallListener } from "./pairing.ts";
 import { callRoles } from "./roles.ts";
 
-export interface Durations extends CallListener<Group> {
+export interface Durations {
+  /** Gives what `leave` needs for the same call. */
+  enter(batch: HitBatch, hit: number): Group;
+  leave(entered: Group, duration: number, batch: HitBatch, hit: number): void;
   gathered(): Omit<Tallies, "type">;
 }
 
@@ -13,11 +15,12 @@ export function tallyDurations(header: StreamHeader, grouping: Grouping): Durati
   const groups = new Groups(header.formats, grouping, (format) => roleOf(format).event);
   const entries = new Map<Group, number>();
   return {
-    enter(call, batch, hit) {
-      call.data = groups.of(batch, hit);
-      entries.set(call.data, (entries.get(call.data) ?? 0) + 1);
+    enter(batch, hit) {
+      const group = groups.of(batch, hit);
+      entries.set(group, (entries.get(group) ?? 0) + 1);
+      return group;
     },
-    leave: (call, duration, batch, hit) => groups.joined(call.data!, groups.of(batch, hit)).add(duration),
+    leave: (entered, duration, batch, hit) => groups.joined(entered, groups.of(batch, hit)).add(duration),
     gathered() {
       const tallies = groups.tallies();
       const unfinished = new Map<string, number>();

@@ -56,6 +56,9 @@ interface Lane<Data> {
 /** How far ahead to look for the other returns that one `ret` gave. */
 const LOOK_AHEAD = 64;
 const FEWEST_LANES_SWEPT = 1024;
+
+/** A goroutine and a pid fit in one number. Two goroutines would have to lie 256 GB apart to be confused. */
+const GOROUTINE_MASK = 2 ** 30 - 1;
 const PID_LIMIT = 2 ** 22;
 
 export class CallPairing<Data> {
@@ -98,7 +101,7 @@ export class CallPairing<Data> {
   private laneOf(role: Role, batch: HitBatch, hit: number): Lane<Data> {
     const { pid, tid } = batch.threads[batch.thread[hit]!]!;
     const isGoroutine = role.go && role.frame >= 0;
-    const goroutine = isGoroutine ? readInt32(batch.data, batch.offset[hit]! + role.frame + 4) >>> 3 : 0;
+    const goroutine = isGoroutine ? readInt32(batch.data, batch.offset[hit]! + role.frame + 4) & GOROUTINE_MASK : 0;
     const key = isGoroutine ? -(goroutine * PID_LIMIT + pid) : tid;
     if (key === this.lane.key) return this.lane;
     let lane = this.lanes.get(key);

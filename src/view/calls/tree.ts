@@ -46,16 +46,16 @@ export class CallTree {
   folded = false;
 
   /** `above` is the node of the call's caller. */
-  enter(call: Call<unknown>, above = this.root): CallNode {
-    if (call.depth >= DEPTH_LIMIT) this.folded = true;
-    const node = call.depth < DEPTH_LIMIT ? above.child(call.role.name) : above;
+  enter(call: Call<unknown>, above = this.root, depth = call.depth): CallNode {
+    if (depth >= DEPTH_LIMIT) this.folded = true;
+    const node = depth < DEPTH_LIMIT ? above.child(call.role.name) : above;
     node.count++;
     return node;
   }
 
-  leave(call: Call<unknown>, node: CallNode, duration: number): void {
+  leave(call: Call<unknown>, node: CallNode, duration: number, depth = call.depth): void {
     node.finished++;
-    if (call.depth < DEPTH_LIMIT) node.total += duration;
+    if (depth < DEPTH_LIMIT) node.total += duration;
     node.self += selfTime(call, duration);
   }
 }

@@ -5,6 +5,7 @@ import { noteGaps, readStream } from "../summary.ts";
 import type { Exporter, Weight } from "./exporter.ts";
 import { flameGraphExporter } from "./flamegraph.ts";
 import { foldedExporter } from "./folded.ts";
+import { htmlExporter } from "./html/index.ts";
 import { parquetExporter } from "./parquet/index.ts";
 import { perfettoExporter } from "./perfetto.ts";
 
@@ -14,6 +15,7 @@ interface ExportFormat {
 }
 
 export const EXPORT_FORMATS = {
+  html: { extensions: [".html", ".htm"], open: htmlExporter },
   perfetto: { extensions: [".json", ".pftrace", ".perfetto-trace", ".perfetto", ".trace"], open: perfettoExporter },
   flamegraph: { extensions: [".svg"], open: flameGraphExporter },
   folded: { extensions: [".folded", ".collapsed", ".txt"], open: foldedExporter },

@@ -1,0 +1,84 @@
+/** `sonde export`: a recording as a page, a picture or a table. */
+import fs from "node:fs";
+import path from "node:path";
+import { type Command, Option } from "commander";
+import { openRecording, parseCondition } from "../../api/recording.ts";
+import { SondeError } from "../../model/errors.ts";
+import type { Weight } from "../../view/export/exporter.ts";
+import { EXPORT_FORMATS, type ExportName, exportRecording } from "../../view/export/index.ts";
+import { openOutput } from "../../view/output.ts";
+import { notify } from "../notices.ts";
+
+interface Options {
+  readonly input: string;
+  readonly output?: string;
+  readonly to?: ExportName;
+  readonly weight?: Weight;
+  readonly event?: string[];
+  readonly if?: string;
+  readonly debugDir?: string[];
+}
+
+const NAMES = Object.keys(EXPORT_FORMATS) as ExportName[];
+
+const EXAMPLES = `
+Without --to, the extension of -o decides:
+${NAMES.map((name) => `  ${name.padEnd(12)}${EXPORT_FORMATS[name].extensions.join(" ")}`).join("\n")}
+
+Examples:
+  sonde record --calls 'PyObject_*' -- python3.11 script.py
+  sonde export -o report.html
+  sonde export -i perf.data --to folded --weight hits
+  sonde export -o hits.parquet && duckdb -c "select event, count(*) from 'hits.parquet' group by 1"`;
+
+function formatOf({ to, output = "" }: Options): ExportName {
+  const extension = path.extname(output).toLowerCase();
+  const name = to ?? NAMES.find((one) => EXPORT_FORMATS[one].extensions.includes(extension));
+  if (name) return name;
+  const cause = output ? `the name ${output} does not tell which format to write` : "no format was named";
+  throw new SondeError(cause, `add --to with one of ${NAMES.join(", ")}, or write to a name such as -o report.html`);
+}
+
+function refuseToOverwrite(input: string, output: string): void {
+  const [read, written] = [input, output].map((name) => fs.existsSync(name) && fs.statSync(name));
+  if (read && written && read.isFile() && read.ino === written.ino && read.dev === written.dev) {
+    throw new SondeError(`${output} is the recording itself`, "name another file with -o");
+  }
+}
+
+async function run(options: Options): Promise<void> {
+  const to = formatOf(options);
+  using recording = await openRecording(options.input, {
+    events: options.event,
+    condition: options.if === undefined ? undefined : parseCondition(options.if),
+    calls: to !== "parquet",
+    debugDirs: options.debugDir,
+    progress: true,
+    notify,
+  });
+  if (options.output !== undefined) refuseToOverwrite(options.input, options.output);
+  using out = openOutput(options.output);
+  if (out.terminal && to !== "folded")
+    throw new SondeError(`${to} is not for reading on a terminal`, "name a file with -o");
+  await exportRecording(recording, out, to, options.weight);
+}
+
+export function define(command: Command): void {
+  const collect = (value: string, before: string[] = []) => [...before, value];
+  command
+    .description("Turn a recording, sonde's or perf's, into a page, a flame graph, a Perfetto trace or a table.")
+    .option("-i, --input <FILE>", "the recording", "sonde.data")
+    .option("-o, --output <FILE>", "where to write, if not to the standard output")
+    .addOption(new Option("--to <FORMAT>", "what to write").choices(NAMES))
+    .addOption(
+      new Option("--weight <BY>", "for flamegraph and folded; the default is time if calls were recorded").choices([
+        "hits",
+        "time",
+      ]),
+    )
+    .option("-e, --event <EVENT>", "keep only this event; may repeat", collect)
+    .option("--if <EXPR>", "keep only hits for which a condition holds")
+    .option("--debug-dir <DIR>", "where debug information is, for naming what is in perf's files", collect)
+    .addHelpText("after", EXAMPLES)
+    .action(run);
+}
