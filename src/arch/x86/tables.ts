@@ -6,6 +6,8 @@ import { Flow, Opcode } from "./opcodes.ts";
 import { holds, type IndirectJump, isMarked, Mark, type Piece } from "./piece.ts";
 
 const ENTRY_LIMIT = 1 << 16;
+/** How many entries in a row may lead to code that is not known to be the function's. */
+const STRAY_LIMIT = 64;
 /** How many instructions before a jump may compute its target. */
 const LOOK_BACK = 24;
 
@@ -57,6 +59,7 @@ function readTable(binary: Binary, piece: Piece, table: Address, layout: Layout,
   const data = binary.bytesAt(table, ENTRY_LIMIT * size);
   const targets = new Set<Address>();
   let inside = false;
+  let strays = 0;
   for (let at = 0; data && at + size <= data.length && (at === 0 || !starts.has(table + at)); at += size) {
     const target = layout === "relative" ? table + data.readInt32LE(at) : pointerAt(binary, table + at);
     if (target === undefined || !binary.elf.isCode(target)) break;
@@ -67,19 +70,22 @@ function readTable(binary: Binary, piece: Piece, table: Address, layout: Layout,
       if (layout === "absolute" && target === piece.start) continue;
       inside = true;
       targets.add(target);
-    } else if (isPartOf(binary, piece, target)) {
-      targets.add(target);
+      strays = 0;
+    } else {
+      const related = isPartOf(binary, piece, target);
+      if (related) targets.add(target);
+      else if (related === false || ++strays > STRAY_LIMIT) break;
     }
   }
   return inside ? [...targets] : [];
 }
 
-/** Whether an address outside a piece is in the other part of the same function, hot or cold. */
-function isPartOf(binary: Binary, piece: Piece, address: Address): boolean {
+/** Whether an address outside a piece is in the other part of the same function. A stripped file may not tell. */
+function isPartOf(binary: Binary, piece: Piece, address: Address): boolean | undefined {
   const [ours, theirs] = [piece.start, address].map((at) => binary.symbols.covering(at)?.name.replace(/\.cold.*/, ""));
   if (ours !== undefined && theirs !== undefined) return ours === theirs;
   const part = binary.frames.entryAt(address);
-  return part !== undefined && piece.jumps.some(({ target }) => target >= part.start && target < part.end);
+  return (part && piece.jumps.some(({ target }) => target >= part.start && target < part.end)) || undefined;
 }
 
 /** Follows the straight line of code before a jump, to see what its target was computed from. */

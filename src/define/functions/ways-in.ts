@@ -19,7 +19,7 @@ export function withChoices(binary: Binary, instances: readonly Instance[], skip
     if (instance.symbol?.kind !== "ifunc") return [instance];
     const { name } = instance;
     const choices = choicesOf(binary, instance.entry);
-    if (typeof choices === "string") skipped.push({ function: part.name, reason: choices });
+    if (typeof choices === "string") skipped.push({ function: name, reason: choices });
     const fresh = typeof choices === "string" ? [] : choices.filter((entry) => !bodies.has(entry));
     return fresh.map((entry) => {
       bodies.add(entry);
@@ -101,6 +101,9 @@ function isOnlyWayIn(binary: Binary, part: Instance, others: readonly Instance[]
   const flow = flowOf(binary);
   const pieces = bodies.flatMap(({ entry }) => flow.partsOf(entry));
   if (!pieces.some((piece) => piece.calls.some(({ target }) => target === part.entry))) return true;
-  skipped.push({ function: name, reason: "without debug information, calls whose start was inlined are not seen" });
+  skipped.push({
+    function: part.name,
+    reason: "without debug information, calls whose start was inlined are not seen",
+  });
   return false;
 }
