@@ -6,8 +6,6 @@ import { openFile, type RecordingFile } from "../recording/read/file.ts";
 import { type Choice, Selection } from "../recording/select/selection.ts";
 import { Progress } from "../view/progress.ts";
 
-export { parseCondition } from "../syntax/condition.ts";
-
 export interface RecordingOptions extends Choice {
   /** True requires stacks, false leaves them out, and by default hits have them if they were recorded. */
   readonly stacks?: boolean;

@@ -17,7 +17,7 @@ export interface Report extends Pick<StreamHeader, "command" | "probes" | "host"
   /** Whether paths were left out of it for being too rare or too deep. */
   readonly pruned: boolean;
   readonly latencies: readonly ReportLatency[];
-  readonly code?: ReportCode;
+  readonly code: ReportCode;
 }
 
 export interface ReportSite {

@@ -48,7 +48,11 @@ document.body.prepend(
 );
 
 hitSections(report).then((ofHits) => {
-  const sections = [...ofHits, events(report), ...(report.code ? [code(report.code)] : [])];
+  const sections = [
+    ...ofHits,
+    events(report),
+    ...(report.code.probes.length + report.code.unrelated > 0 ? [code(report.code)] : []),
+  ];
   main.append(...sections);
   links.append(...sections.map((one) => element("a", { href: `#${one.id}` }, one.querySelector("h2")!.textContent)));
   main.removeAttribute("aria-busy");

@@ -26,11 +26,27 @@ export interface Tracks {
   readonly exit: Int32Array;
 }
 
+/** Calls without entries are known only by their returns, which read backwards come caller first. */
+function depthsOf(rows: Rows): Int32Array {
+  const depth = Int32Array.from(rows.depth);
+  const chains: number[][] = [];
+  for (let row = rows.length - 1; row >= 0; row--) {
+    if (rows.entry[row]! >= 0 || rows.duration[row]! < 0) continue;
+    const start = rows.time[row]! - rows.duration[row]!;
+    chains[rows.lane[row]!] ??= [];
+    const chain = chains[rows.lane[row]!]!;
+    while (chain.at(-1)! > start) chain.pop();
+    depth[row]! += chain.push(start) - 1;
+  }
+  return depth;
+}
+
 export function buildTracks({ sites, lanes }: Report, rows: Rows): Tracks {
   const start = Float64Array.from(rows.time);
   const end = Float64Array.from(rows.time);
   const exit = new Int32Array(rows.length).fill(-1);
   const lists = lanes.map(() => ({ points: [] as number[], depths: [] as number[][] }));
+  const depth = depthsOf(rows);
   const stillOpen = rows.time[rows.length - 1] ?? 0;
   for (let row = 0; row < rows.length; row++) {
     const [entry, duration] = [rows.entry[row]!, rows.duration[row]!];
@@ -43,8 +59,8 @@ export function buildTracks({ sites, lanes }: Report, rows: Rows): Tracks {
     } else if (kind === "entry" || duration >= 0) {
       if (kind === "entry") end[row] = stillOpen;
       else [start[row], exit[row]] = [start[row]! - duration, row];
-      depths[rows.depth[row]!] ??= [];
-      depths[rows.depth[row]!]!.push(row);
+      depths[depth[row]!] ??= [];
+      depths[depth[row]!]!.push(row);
     } else if (kind) points.push(row);
   }
   const tracks: Track[] = [];

@@ -67,7 +67,8 @@ async function printTree(stream: RecordStream, out: Output, { json }: GraphOptio
     enter(call) {
       if (call.role.kind === "entry") call.data = tree.enter(call, call.parent?.data);
     },
-    leave: (call, duration) => (call.data ? tree.leave(call, call.data, duration) : orphans.add(call, duration)),
+    leave: (call, duration) =>
+      call.data ? tree.leave(call, call.data, duration) : orphans.add(call, call.parent?.data, duration),
   });
   const summary = await readStream(stream, out, (record) => {
     if (record.type === "hits") pairing.take(record);

@@ -2,12 +2,14 @@
 import fs from "node:fs";
 import path from "node:path";
 import { type Command, Option } from "commander";
-import { openRecording, parseCondition } from "../../api/recording.ts";
+import { openRecording } from "../../api/recording.ts";
+import { parseCondition } from "../../api/syntax.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { Weight } from "../../view/export/exporter.ts";
 import { EXPORT_FORMATS, type ExportName, exportRecording } from "../../view/export/index.ts";
 import { openOutput } from "../../view/output.ts";
 import { notify } from "../notices.ts";
+import { repeated } from "../source.ts";
 
 interface Options {
   readonly input: string;
@@ -64,7 +66,6 @@ async function run(options: Options): Promise<void> {
 }
 
 export function define(command: Command): void {
-  const collect = (value: string, before: string[] = []) => [...before, value];
   command
     .description("Turn a recording, sonde's or perf's, into a page, a flame graph, a Perfetto trace or a table.")
     .option("-i, --input <FILE>", "the recording", "sonde.data")
@@ -76,9 +77,9 @@ export function define(command: Command): void {
         "time",
       ]),
     )
-    .option("-e, --event <EVENT>", "keep only this event; may repeat", collect)
+    .option("-e, --event <EVENT>", "keep only this event; may repeat", repeated)
     .option("--if <EXPR>", "keep only hits for which a condition holds")
-    .option("--debug-dir <DIR>", "where debug information is, for naming what is in perf's files", collect)
+    .option("--debug-dir <DIR>", "where debug information is, for naming what is in perf's files", repeated)
     .addHelpText("after", EXAMPLES)
     .action(run);
 }

@@ -8,7 +8,8 @@ export class CallNode {
   count = 0;
   finished = 0;
   total = 0;
-  self = 0;
+  /** Its time less that of the calls in it. */
+  balance = 0;
   readonly children = new Map<string, CallNode>();
   private recent: CallNode | undefined;
 
@@ -16,6 +17,10 @@ export class CallNode {
     readonly name: string,
     readonly parent?: CallNode,
   ) {}
+
+  get self(): number {
+    return Math.max(0, this.balance);
+  }
 
   child(name: string): CallNode {
     if (this.recent?.name === name) return this.recent;
@@ -56,7 +61,7 @@ export class CallTree {
   leave(call: Call<unknown>, node: CallNode, duration: number, depth = call.depth): void {
     node.finished++;
     if (depth < DEPTH_LIMIT) node.total += duration;
-    node.self += selfTime(call, duration);
+    node.balance += selfTime(call, duration);
   }
 }
 

@@ -4,7 +4,7 @@ import type { HitBatch, SideRecord, Summary } from "../../model/records.ts";
 export interface Exporter {
   take(batch: HitBatch): void;
   side?(record: SideRecord): void;
-  finish(summary: Summary): void | Promise<void>;
+  finish(summary: Summary): void;
 }
 
 export type Weight = "hits" | "time";

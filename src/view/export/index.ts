@@ -37,7 +37,7 @@ export async function exportRecording(
     else if (record.type !== "tallies") exporter.side?.(record);
   });
   if (!summary) return;
-  await exporter.finish(summary);
+  exporter.finish(summary);
   out.flush();
   noteGaps(summary);
 }

@@ -1,5 +1,6 @@
 /** The tree behind a flame graph: recorded stacks where there are any, and else the nesting of probed calls. */
 import type { HitBatch, Stack, StreamHeader } from "../../model/records.ts";
+import { Orphans } from "../calls/orphans.ts";
 import { type Call, type CallListener, CallPairing } from "../calls/pairing.ts";
 import { hasReturns, requireReturns } from "../calls/roles.ts";
 import { byName, type CallNode, CallTree, selfTime, walkTree } from "../calls/tree.ts";
@@ -9,19 +10,27 @@ import type { Exporter, Weight } from "./exporter.ts";
 
 /** A node's `count` is the hits at that very path, where a call is one, and `self` is their own time. */
 export class Profile {
-  readonly tree = new CallTree();
+  private readonly tree = new CallTree();
+  private readonly orphans = new Orphans(this.tree);
   private readonly nodeOf = remembering((stack: Stack) =>
     stack.reduceRight((node, frame) => node.child(frameName(frame)), this.tree.root),
   );
 
   constructor(private readonly header: StreamHeader) {}
 
-  enter(call: Call<unknown>, above: CallNode | undefined, batch: HitBatch, hit: number): CallNode {
-    return this.countStack(batch, hit) ?? this.tree.enter(call, above);
+  enter(call: Call<unknown>, above: CallNode | undefined, batch: HitBatch, hit: number): CallNode | undefined {
+    return this.countStack(batch, hit) ?? (call.role.kind === "entry" ? this.tree.enter(call, above) : undefined);
   }
 
-  leave(call: Call<unknown>, node: CallNode, duration: number): void {
-    node.self += selfTime(call, duration);
+  leave(call: Call<unknown>, node: CallNode | undefined, above: CallNode | undefined, duration: number): void {
+    if (node) node.balance += selfTime(call, duration);
+    else this.orphans.add(call, above, duration);
+  }
+
+  /** Gives the root. */
+  finish(): CallNode {
+    this.orphans.place();
+    return this.tree.root;
   }
 
   point(above: CallNode | undefined, batch: HitBatch, hit: number): void {
@@ -65,14 +74,14 @@ export function profileExporter(
     enter(call, batch, hit) {
       call.data = profile.enter(call, call.parent?.data, batch, hit);
     },
-    leave: (call, duration) => profile.leave(call, call.data!, duration),
+    leave: (call, duration) => profile.leave(call, call.data, call.parent?.data, duration),
     point: (within, batch, hit) => profile.point(within?.data, batch, hit),
   };
   const pairing = new CallPairing(header, listener);
   return {
     take: (batch) => pairing.take(batch),
     finish() {
-      const { root } = profile.tree;
+      const root = profile.finish();
       const isTimed = hasReturns(header) && sumWeights(root, "time").get(root)! > 0;
       write(root, asked ?? (isTimed ? "time" : "hits"));
     },

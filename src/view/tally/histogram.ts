@@ -32,7 +32,7 @@ export function histogramLines(amounts: Amounts, format: (amount: number) => str
     // A run of empty rows shows as one.
     if (count === 0 && rows[index - 1]!.count === 0) return [];
     if (count === 0 && rows[index + 1]!.count === 0) return [["", paint("dim", "⋮")]];
-    const range = to === from + 1 ? ["", "", format(from)] : [format(from), paint("dim", "–"), format(to)];
+    const range = to === from + 1 ? ["", "", format(from)] : [format(from), paint("dim", "–"), format(to - 1)];
     return [[...range, formatCount(count), paint("green", bar(count / fullest, BAR_WIDTH))]];
   });
   return [figures.join("   "), ...alignRows(cells, "rlrrl")].map((line) => `  ${line}`);

@@ -6,6 +6,8 @@ import type { Report } from "../../../model/report.ts";
 import { tallyDurations } from "../../calls/durations.ts";
 import { type Call, type CallListener, CallPairing } from "../../calls/pairing.ts";
 import type { CallNode } from "../../calls/tree.ts";
+import { codeReport } from "../../code/report.ts";
+import { CodeTimeline } from "../../code/timeline.ts";
 import { escapeMarkup, escapeText } from "../../escape.ts";
 import { toJson } from "../../json.ts";
 import type { Output } from "../../output.ts";
@@ -13,7 +15,7 @@ import type { Group } from "../../tally/groups.ts";
 import { sourceText } from "../../values.ts";
 import type { Exporter } from "../exporter.ts";
 import { Profile } from "../profile.ts";
-import { flamePart, latencyPart } from "./parts.ts";
+import { codePart, flamePart, latencyPart } from "./parts.ts";
 import { RowWriter } from "./rows.ts";
 
 /** The browser itself sees to it that the page fetches nothing. */
@@ -25,7 +27,7 @@ function asset(name: string): string {
 }
 
 interface Kept {
-  readonly node: CallNode;
+  readonly node: CallNode | undefined;
   readonly group: Group;
   readonly row: number;
 }
@@ -44,6 +46,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
   const profile = new Profile(header);
   const durations = tallyDurations(header, {});
   const hits: number[] = [];
+  const changes = new CodeTimeline();
   let first: number | undefined;
 
   const listener: CallListener<Kept> = {
@@ -56,7 +59,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
     },
     leave(call, duration, batch, hit) {
       const { node, group, row } = call.data!;
-      profile.leave(call, node, duration);
+      profile.leave(call, node, call.parent?.data?.node, duration);
       durations.leave(group, duration, batch, hit);
       rows.add(pairing.now, call, row, duration, batch, hit);
     },
@@ -77,7 +80,8 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
       for (let hit = 0; hit < batch.length; hit++) hits[batch.format[hit]!]!++;
       pairing.take(batch);
     },
-    async finish(summary) {
+    side: (record) => changes.add(record),
+    finish(summary) {
       pairing.finish();
       rows.flush();
       const sites = formats.map((format, index) => {
@@ -101,8 +105,9 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
           lanes,
           stacks,
         },
-        ...flamePart(profile.tree.root),
+        ...flamePart(profile.finish()),
         latencies: latencyPart(durations.gathered()),
+        code: codePart(codeReport(changes, formats)),
       };
       // With no "<" in it, no string can end the element.
       out.line(`<script type="application/json" id="report">${toJson(report).replaceAll("<", "\\u003c")}</script>`);
