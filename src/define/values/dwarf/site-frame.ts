@@ -1,6 +1,6 @@
 /** The frame of a function at a site: what the evaluator asks, answered from DWARF and call-frame information. */
 import { isFloatRegister, registersOf, X86 } from "../../../arch/registers.ts";
-import { At } from "../../../binary/dwarf/constants.ts";
+import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import type { FrameRow } from "../../../binary/frames/types.ts";
 import type { Address } from "../../../model/address.ts";
@@ -35,8 +35,10 @@ export class SiteFrame implements Frame {
     this.space = site.kernel ? "kernel" : "user";
   }
 
+  /** An entry site may stand after code that leaves the parameters and the stack alone, such as Go's stack check. */
   get atEntry(): boolean {
-    return this.subprogram ? this.subprogram.entry === this.site.address : this.site.kind !== "point";
+    const { kind, die, address } = this.site;
+    return (kind !== "point" && die?.tag !== Tag.inlined_subroutine) || this.subprogram?.entry === address;
   }
 
   private get row(): FrameRow | undefined {
@@ -136,7 +138,7 @@ export class SiteFrame implements Frame {
     const address = this.subprogram?.entry;
     if (address === undefined || this.site.noCall)
       throw new Unknowable("only its value at the function's entry is known");
-    const frame = new SiteFrame({ ...this.site, address, kind: "entry", view: 0 }, this.subprogram);
+    const frame = new SiteFrame({ ...this.site, address, kind: "entry", die: this.subprogram, view: 0 }, this.subprogram);
     frame.depth = this.depth + 1;
     return frame;
   }
