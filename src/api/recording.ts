@@ -9,7 +9,7 @@ import { Progress } from "../view/progress.ts";
 export interface RecordingOptions extends Choice {
   /** True requires stacks, false leaves them out, and by default hits have them if they were recorded. */
   readonly stacks?: boolean;
-  /** In perf's files, false saves looking up each probe's address, function and line in this machine's files. */
+  /** In perf's files, false saves looking up the functions of probes and pokes in this machine's files. */
   readonly places?: boolean;
   /** Show a progress bar on standard error, if that is a terminal and reading takes long. */
   readonly progress?: boolean;
@@ -26,7 +26,8 @@ const TURN_MILLISECONDS = 50;
 /** Opens a perf.data of sonde's or perf's: a file, a folder that perf wrote, or `-` for the standard input. */
 export async function openRecording(path: string, options: RecordingOptions = {}): Promise<Recording> {
   const { stacks, places = true, notify = () => {} } = options;
-  const namer = async () => new (await import("./naming.ts")).AddressNamer(path, options);
+  const namer = async () =>
+    stacks === false && !places ? undefined : new (await import("./naming.ts")).AddressNamer(path, options);
   const file = await openFile(path, { stacks, places, notify, namer });
   try {
     if (stacks && !file.header.stacks) throw new SondeError("no stacks were recorded", "record again with --stack");

@@ -63,10 +63,14 @@ export class MappedCode {
     return undefined;
   }
 
+  binaryOf(mapping: Mapping): Binary | undefined {
+    if (!this.files.has(mapping)) this.files.set(mapping, this.open(mapping));
+    return this.files.get(mapping);
+  }
+
   /** @param returned whether the address is a return address */
   at(mapping: Mapping, address: Address, returned: boolean): Code {
-    if (!this.files.has(mapping)) this.files.set(mapping, this.open(mapping));
-    const binary = this.files.get(mapping);
+    const binary = this.binaryOf(mapping);
     const linked = binary?.elf.addressOfOffset(address - mapping.start + mapping.offset);
     if (!binary || linked === undefined) return UNKNOWN_CODE;
     const known = this.described.get(binary) ?? new Map<number, Code>();

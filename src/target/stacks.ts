@@ -36,7 +36,7 @@ interface Space {
 export type KernelFrame = (address: Address, isReturnAddress: boolean) => StackFrame;
 
 export class Stacks {
-  private readonly code: MappedCode;
+  readonly code: MappedCode;
   private readonly unwinder = new Unwinder();
   private readonly spaces = new Map<number, Space>();
   private pid = NaN;
@@ -58,6 +58,11 @@ export class Stacks {
         mappings: [record, ...old.filter(({ start, end }) => start < record.start || end > record.end)],
       });
     }
+  }
+
+  /** The newest first. */
+  mappingsOf(pid: number): readonly Mapping[] {
+    return this.spaces.get(pid)?.mappings ?? [];
   }
 
   private enter(pid: number, space: Space = { mappings: [] }): void {

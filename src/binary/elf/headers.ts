@@ -9,6 +9,7 @@ export type Headers = Pick<Elf, "machine" | "kind" | "entry" | "sections" | "seg
 
 const KINDS: Readonly<Record<number, Elf["kind"]>> = { 1: "relocatable", 2: "executable", 3: "shared" };
 const SECTION_HEADER_SIZE = 64;
+const SegmentTable = { offset: 32, count: 56 } as const;
 
 /** Where a relocatable file's first section is put. Not 0, which marks dropped code in debug information. */
 const RELOCATABLE_BASE = 0x10000;
@@ -38,6 +39,12 @@ export function readHeaders(bytes: Buffer, name: string, addresses?: ReadonlyMap
   cursor.position = segmentsAt;
   const segments = Array.from({ length: segmentCount }, () => readSegment(cursor));
   return { machine, kind, entry, segments, sections: kind === "relocatable" ? laidOut(sections, addresses) : sections };
+}
+
+/** A core file, such as /proc/kcore, is read by its segments alone. */
+export function readCoreSegments(start: Buffer, name: string): Segment[] {
+  const cursor = new Cursor(start, name, new Cursor(start, name, SegmentTable.offset).u64());
+  return Array.from({ length: new Cursor(start, name, SegmentTable.count).u16() }, () => readSegment(cursor));
 }
 
 function readSegment(cursor: Cursor): Segment {

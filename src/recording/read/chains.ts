@@ -11,7 +11,7 @@ export interface RawStack {
   /** Innermost first. All but the first of each are return addresses. */
   readonly kernel: readonly Address[];
   readonly user: readonly Address[];
-  /** With `--call-graph dwarf`: the user registers by perf's numbers, and the stack from its pointer on. */
+  /** With `--call-graph dwarf`: x86-64's user registers by perf's numbers, and the stack from its pointer on. */
   readonly copy?: { readonly registers: readonly (Address | undefined)[]; readonly bytes: Buffer };
 }
 
@@ -19,7 +19,8 @@ export type Place = Pick<Format, "object" | "address" | "function" | "file" | "l
 
 /** Names addresses as of the side records that it has been given. */
 export interface Namer {
-  add(side: SideRecord): void;
+  /** Gives the record back, a poke with its function. */
+  add(side: SideRecord): SideRecord;
   place(pid: number, address: Address): Place;
   stack(raw: RawStack): Stack;
 }
@@ -27,7 +28,7 @@ export interface Namer {
 const BRANCH_SIZE = 24;
 const CHAIN_LIMIT = 1024;
 
-export function rawStack(sample: FoundSample): RawStack {
+export function rawStack(sample: FoundSample, withCopy: boolean): RawStack {
   const { chunk, source, pid } = sample;
   const kernel: Address[] = [];
   const user: Address[] = [];
@@ -42,7 +43,7 @@ export function rawStack(sample: FoundSample): RawStack {
     const address = readAddress(chunk.data, sample.start + source.ip);
     (address < 0 ? kernel : user).push(address);
   }
-  const copy = stackCopy(sample);
+  const copy = withCopy && stackCopy(sample);
   return { pid, kernel, user, ...(copy && { copy }) };
 }
 

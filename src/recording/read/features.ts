@@ -6,6 +6,7 @@ import { isDamage } from "./window.ts";
 
 export interface Features {
   host?: string;
+  arch?: string;
   /** The command that perf ran. */
   command?: string[];
   /** The wall clock less the events' clock, in milliseconds. */
@@ -21,6 +22,9 @@ export interface Features {
 const READERS: Readonly<Record<number, (cursor: Cursor, into: Features) => void>> = {
   [Feature.hostname](cursor, into) {
     into.host = cursor.counted();
+  },
+  [Feature.arch](cursor, into) {
+    into.arch = cursor.counted();
   },
   [Feature.commandLine](cursor, into) {
     const words: string[] = [];

@@ -21,7 +21,8 @@ import { Sources, shapeOf, sourceOf } from "./shapes.ts";
 import { Damage, typeOf, type Window } from "./window.ts";
 
 export interface ForeignOptions {
-  readonly namer: Namer;
+  /** Without one, hits have neither stacks nor places. */
+  readonly namer: Namer | undefined;
   /** Unset: only if the samples have call chains. A sample without one has its own address as its stack. */
   readonly stacks: boolean | undefined;
   /** Give each site of a probe a format of its own, with its address, function and line. */
@@ -64,9 +65,10 @@ export class ForeignDialect implements Dialect, Disposable {
       if (format.kind === "point" && returning.has(format.event)) this.formats[index] = { ...format, kind: "entry" };
     }
     const { namer, places } = options;
-    const stacks = options.stacks ?? sources.some(({ source }) => source.sampleType & Sample.callChain);
+    const stacks = namer && (options.stacks ?? sources.some(({ source }) => source.sampleType & Sample.callChain));
+    const unwindable = (this.features.arch ?? "x86_64") === "x86_64";
     this.details = {
-      ...(stacks && { stack: (sample) => namer.stack(rawStack(sample)) }),
+      ...(stacks && { stack: (sample) => namer.stack(rawStack(sample, unwindable)) }),
       ...(places && sources.some(({ source }) => source.probe > 0) && { format: (sample) => this.formatAt(sample) }),
     };
 
@@ -106,8 +108,7 @@ export class ForeignDialect implements Dialect, Disposable {
       if (buildId) side = { ...side, buildId };
     }
     if (side.type !== "poke") this.placed = [];
-    this.options.namer.add(side);
-    return side;
+    return this.options.namer?.add(side) ?? side;
   }
 
   done(): number {
@@ -162,7 +163,7 @@ export class ForeignDialect implements Dialect, Disposable {
     const known = this.placed[source.format]?.get(pid)?.get(address);
     if (known !== undefined) return known;
     if (this.formats.length >= PLACE_LIMIT) return source.format;
-    const place = this.options.namer.place(pid, address);
+    const place = this.options.namer?.place(pid, address);
     const key = JSON.stringify([source.format, place]);
     if (!this.labelled.has(key))
       this.labelled.set(key, this.formats.push({ ...this.formats[source.format]!, ...place }) - 1);
