@@ -1,10 +1,13 @@
 /** Files and shared memory mapped into sonde's own address space. */
+import { libc } from "./libc.ts";
 import { checked, foreign } from "./syscall.ts";
 
 export const PAGE_SIZE = 4096;
 
 export const Protection = { none: 0, read: 1, write: 2, execute: 4 } as const;
 export const MapFlag = { shared: 1, private: 2, anonymous: 0x20, noReserve: 0x4000, populate: 0x8000 } as const;
+
+const MADV_DONTNEED = 4;
 
 type Call = (...words: number[]) => number | bigint;
 let calls: { readonly mmap: Call; readonly munmap: Call } | undefined;
@@ -36,6 +39,12 @@ export class MappedMemory implements Disposable {
     const address = Number(libcCalls().mmap(0, size, protection, flags, descriptor, offset));
     this.address = checked("mmap", address === -1 ? -koffi.errno() : address);
     this.bytes = koffi.view(BigInt(address), size);
+  }
+
+  /** Takes pages of a read-only file out of this process's resident set. */
+  dropPages(offset: number, size: number): void {
+    const slack = offset % PAGE_SIZE;
+    libc("madvise", this.address + offset - slack, size + slack, MADV_DONTNEED);
   }
 
   [Symbol.dispose](): void {

@@ -1,6 +1,7 @@
 /** The bytes of files on disk. */
 import fs from "node:fs";
 import { getSystemErrorMap } from "node:util";
+import { releaseWith } from "../binary/search.ts";
 import { MapFlag, MappedMemory, Protection } from "../linux/memory.ts";
 import { SondeError } from "../model/errors.ts";
 
@@ -27,6 +28,12 @@ export function identityOf({ dev, ino, size, mtimeMs }: fs.Stats): string {
   return `${dev}:${ino}:${size}:${mtimeMs}`;
 }
 
+function mapFile(descriptor: number, size: number): Buffer {
+  const memory = new MappedMemory(size, Protection.read, MapFlag.private, descriptor);
+  releaseWith(memory.bytes, (part) => memory.dropPages(part.byteOffset, part.length));
+  return Buffer.from(memory.bytes);
+}
+
 export function fileBytes(path: string, name = path): Buffer {
   let descriptor: number | undefined;
   try {
@@ -37,9 +44,7 @@ export function fileBytes(path: string, name = path): Buffer {
     if (stats.size <= COPY_LIMIT) return fs.readFileSync(descriptor);
     if (stats.size > SIZE_LIMIT)
       throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
-    const bytes =
-      mapped.get(identityOf(stats)) ??
-      Buffer.from(new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor).bytes);
+    const bytes = mapped.get(identityOf(stats)) ?? mapFile(descriptor, stats.size);
     mapped.set(identityOf(stats), bytes);
     return bytes;
   } catch (error) {

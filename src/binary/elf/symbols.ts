@@ -35,12 +35,27 @@ const SEARCHES = 200;
 /** How many smaller symbols may lie inside one without hiding it. */
 const NESTING = 64;
 
+/** In a table of this many symbols, the first so many windows of addresses are sorted by themselves. */
+const LARGE_TABLE = 50_000;
+const WINDOWS = 32;
+const WINDOW = 1 << 15;
+
+function lowBitsWithin(view: DataView, count: number, from: number, size: number): number[] {
+  const found: number[] = [];
+  const { sizeOf, value } = Sym;
+  for (let index = 0; index < count; index++) {
+    if ((view.getInt32(index * sizeOf + value, true) - from) >>> 0 < size) found.push(index);
+  }
+  return found;
+}
+
 /** One table, read as 32-bit words. */
 class Table {
   readonly count: number;
   private readonly view: DataView;
   private readonly made = new Map<number, ElfSymbol | undefined>();
   private order: Order | undefined;
+  private readonly windows = new Map<number, Order>();
 
   constructor(readonly source: SymbolTable) {
     const { entries } = source;
@@ -103,20 +118,41 @@ class Table {
     return found;
   }
 
-  sorted(): Order {
-    if (!this.order) {
-      const addresses = new Float64Array(this.count);
-      for (let index = 0; index < this.count; index++) {
-        addresses[index] = (this.word(index, Sym.info) & 15) === TLS ? Infinity : this.address(index);
-      }
-      this.order = orderOf(addresses);
+  /** The symbols round an address, if they are enough to answer for it. That spares sorting a large table. */
+  private around(address: Address): Order | undefined {
+    if (this.count < LARGE_TABLE || this.source.elf.kind === "relocatable") return undefined;
+    const from = (Math.floor(address / WINDOW) - 1) * WINDOW;
+    let order = this.windows.get(from);
+    if (!order && this.windows.size < WINDOWS) {
+      const near = lowBitsWithin(this.view, this.count, from | 0, 3 * WINDOW).filter((index) => {
+        const start = this.place(index);
+        return start >= from && start < from + 3 * WINDOW;
+      });
+      const { keys, indexes } = orderOf(near.map((index) => this.place(index)));
+      order = { keys, indexes: indexes.map((at) => near[at]!) };
+      this.windows.set(from, order);
     }
+    const last = order ? lastAtMost(order.keys, address) : -1;
+    return order && last > NESTING && last + 1 < order.keys.length ? order : undefined;
+  }
+
+  private place(index: number): Address {
+    return (this.word(index, Sym.info) & 15) === TLS ? Infinity : this.address(index);
+  }
+
+  /** All symbols, or at least those on both sides of an address. */
+  sorted(address: Address): Order {
+    const near = this.order ?? this.around(address);
+    if (near) return near;
+    const addresses = new Float64Array(this.count);
+    for (let index = 0; index < this.count; index++) addresses[index] = this.place(index);
+    this.order = orderOf(addresses);
     return this.order;
   }
 
   /** Those that start at or below an address, going down, until `enough`. */
   below(address: Address, enough: (start: Address, seen: number) => boolean): ElfSymbol[] {
-    const { keys, indexes } = this.sorted();
+    const { keys, indexes } = this.sorted(address);
     const found: ElfSymbol[] = [];
     const last = lastAtMost(keys, address);
     for (let at = last; at >= 0 && !enough(keys[at]!, last - at); at--) {
@@ -216,7 +252,7 @@ export class SymbolIndex implements Symbols {
 
   after(address: Address): Address | undefined {
     const starts = this.tables.map((table) => {
-      const { keys } = table.sorted();
+      const { keys } = table.sorted(address);
       return keys[lastAtMost(keys, address) + 1] ?? Infinity;
     });
     const next = Math.min(...starts);

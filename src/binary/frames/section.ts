@@ -19,6 +19,11 @@ interface Common {
   instructions: Cursor;
 }
 
+/** An entry of .debug_frame in DWARF's 32-bit format. */
+const Plain = { start: 8, length: 16, size: 24 } as const;
+
+const holds = ({ start, end }: FrameEntry, address: Address): boolean => address >= start && address < end;
+
 const copyOf = ({ bytes, where, position, end }: Cursor): Cursor => new Cursor(bytes, where, position, end);
 
 export class FrameSection {
@@ -103,6 +108,19 @@ export class FrameSection {
         return bytes ? readLandingPads(new Cursor(bytes, `${elf.name} (.gcc_except_table)`), table, start) : [];
       },
     };
+  }
+
+  /** For .debug_frame: goes through the entries, and parses only those whose low address bits fit. */
+  scanFor(address: Address): FrameEntry | undefined {
+    const view = new DataView(this.bytes.buffer, this.bytes.byteOffset, this.bytes.length);
+    const low = address | 0;
+    for (let at = 0; at + Plain.size <= view.byteLength; at += 4 + view.getUint32(at, true)) {
+      if (view.getInt32(at, true) === -1) return this.entries().findLast((one) => holds(one, address));
+      if ((low - view.getInt32(at + Plain.start, true)) >>> 0 >= view.getUint32(at + Plain.length, true)) continue;
+      const entry = this.entryAt(at);
+      if (entry && holds(entry, address)) return entry;
+    }
+    return undefined;
   }
 
   entries(): FrameEntry[] {

@@ -24,6 +24,18 @@ function indexed(section: FrameSection): Source {
   return { section, find: (address) => entries[index.at(address).at(-1) ?? -1] };
 }
 
+/** An index of a kernel's entries costs as much as this many scans. */
+const SCANS = 64;
+
+function scanned(section: FrameSection): Source {
+  let [questions, index]: [number, Source | undefined] = [0, undefined];
+  const find: Finder = (address) => {
+    if (++questions > SCANS) index ??= indexed(section);
+    return index ? index.find(address) : section.scanFor(address);
+  };
+  return { section, find };
+}
+
 /** .eh_frame_hdr has sorted pairs of a function's start and its entry's address, both counted from itself. */
 function searched(section: FrameSection, pairs: Buffer, base: Address): Source {
   const find: Finder = (address) => {
@@ -77,7 +89,7 @@ export class FrameTables implements CallFrames {
     if (!this.unloaded) {
       const bytes = this.elf.data(".debug_frame") ?? this.debugFile()?.data(".debug_frame");
       this.unloaded = {
-        source: bytes && indexed(new FrameSection(this.elf, bytes, `${this.elf.name} (.debug_frame)`, undefined)),
+        source: bytes && scanned(new FrameSection(this.elf, bytes, `${this.elf.name} (.debug_frame)`, undefined)),
       };
     }
     return this.unloaded.source;

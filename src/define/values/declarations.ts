@@ -1,12 +1,12 @@
 /** Writes the variables of probes as TypeScript declarations, for handlers to be checked against. */
 import { isGroup, type ValueSpec } from "../../model/probe.ts";
-import { type Operand, UnknownValue } from "./operand.ts";
-import { castOperand } from "./resolve.ts";
-import type { ValueScope } from "./scope.ts";
 import type { ValueType } from "../../model/types.ts";
 import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
 import { memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
+import { type Operand, UnknownValue } from "./operand.ts";
+import { castOperand } from "./resolve.ts";
+import type { ValueScope } from "./scope.ts";
 import type { SourceStruct, SourceType } from "./source-type.ts";
 
 export interface DeclaredProbe {
@@ -20,7 +20,8 @@ const RESULT: ValueSpec = { text: "$retval", value: { kind: "special", name: "re
 /** Those in scope at any of a probe's sites, its result, and the values that it lists. */
 export function variablesAt(scopes: readonly ValueScope[], listed: readonly ValueSpec[]): DeclaredProbe["variables"] {
   const variables = new Map<string, SourceType[]>();
-  const add = (name: string, { type }: Operand): void => void variables.set(name, [...(variables.get(name) ?? []), type]);
+  const add = (name: string, { type }: Operand): void =>
+    void variables.set(name, [...(variables.get(name) ?? []), type]);
   const specs = listed.filter((spec) => !isGroup(spec.value));
   const keys = new Set(specs.map((spec) => spec.name ?? spec.text));
   let lacking: UnknownValue | undefined;

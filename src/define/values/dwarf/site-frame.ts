@@ -76,6 +76,9 @@ export class SiteFrame implements Frame {
   }
 
   address(linked: Address): Expr {
+    if (this.site.kernel && this.site.binary.elf.sectionAt(linked)?.name === ".data..percpu") {
+      throw new Unknowable("it is a per-CPU variable, which sonde does not read");
+    }
     // The linker gives address 0 or -1 to a variable that it dropped.
     if (linked === 0 || linked === -1) throw new Unknowable(OPTIMISED_OUT);
     return this.object.address(linked);
