@@ -48,7 +48,7 @@ function functionCode(binary: Binary, point: FunctionPoint): Code[] {
     const code = found.get(`${file}:${base}`) ?? { function: name, file, base, unit: die.unit, lines: new Set([base]) };
     found.set(`${file}:${base}`, code);
     const owners = new RowOwners(hostOf(die));
-    for (const row of owners.rows) if (owners.inTextOf(die, row)) code.lines.add(row.line);
+    for (const row of owners.textOf(die)) code.lines.add(row.line);
   }
   return [...found.values()];
 }
