@@ -23,6 +23,7 @@ const Option = { markSyscalls: 1, exec: 0x10 } as const;
 const Event = { exec: 4, stop: 128 } as const;
 const SYSCALL_STOP = constants.signals.SIGTRAP | 0x80;
 const MASK_SIZE = 8;
+const COLLECT_PERIOD = 10;
 
 export type Stop =
   /** `paused` is by `interrupt`, and `suspended` by job control. */
@@ -56,7 +57,12 @@ export class Tracee {
   /** Goes on from a stop, as far as the next one. A thread that job control stopped stays so under `listen`. */
   resume(how: "continue" | "syscall" | "listen" | "detach", from?: Stop): void {
     const result = this.request(Request[how], 0, from?.kind === "signal" ? from.signal : 0);
-    if (result < 0 && how === "detach") this.poll();
+    if (result < 0 && how === "detach") this.abandon();
+  }
+
+  /** Collects a dying thread whenever it ends, since until then its parent cannot. */
+  abandon(): void {
+    const timer = setInterval(() => this.poll() && clearInterval(timer), COLLECT_PERIOD).unref();
   }
 
   /** The stop that the thread is in, if any. It stays pending, so that a signal outlives sonde. */
@@ -72,7 +78,11 @@ export class Tracee {
       return { kind: "gone" };
     }
     const [signal, event] = [state.status & 0xff, state.status >> 8];
-    if (event === Event.exec) return { kind: "exec" };
+    if (event === Event.exec) {
+      // A thread whose id has changed obeys no request until this stop has been collected.
+      waitFor(this.tid, WaitFlag.stopped | WaitFlag.threads | WaitFlag.noHang);
+      return { kind: "exec" };
+    }
     if (event === Event.stop) return { kind: signal === constants.signals.SIGTRAP ? "paused" : "suspended" };
     return signal === SYSCALL_STOP ? { kind: "syscall" } : { kind: "signal", signal };
   }

@@ -70,6 +70,8 @@ const Opcode = {
   lsl: 0x0f03,
 } as const;
 
+const TRAPS = new Uint8Array(64).fill(0xcc);
+
 const fitsByte = (value: number): boolean => value >= -128 && value < 128;
 const isImmediate = (operand: Gpr | Memory | Immediate): operand is Immediate =>
   typeof operand === "object" && "immediate" in operand;
@@ -81,7 +83,7 @@ export class Label {
 }
 
 export class Assembler {
-  private buffer = Buffer.allocUnsafe(1024);
+  private buffer = Buffer.allocUnsafe(2048);
   private length = 0;
 
   /** @param origin the address at which the code will run */
@@ -96,22 +98,34 @@ export class Assembler {
   }
 
   byte(value: number): void {
-    if (this.length === this.buffer.length) this.buffer = Buffer.concat([this.buffer], this.length * 2);
+    if (this.length === this.buffer.length) this.grow(1);
     this.buffer[this.length++] = value;
   }
 
   bytes(values: ArrayLike<number>): void {
-    for (let index = 0; index < values.length; index++) this.byte(values[index]!);
+    if (this.length + values.length > this.buffer.length) this.grow(values.length);
+    this.buffer.set(values, this.length);
+    this.length += values.length;
+  }
+
+  private grow(more: number): void {
+    this.buffer = Buffer.concat([this.buffer], 2 * (this.length + more));
   }
 
   /** Little-endian, in two's complement. */
   integer(value: number, size: Size): void {
-    for (let index = 0; index < Math.min(size, 4); index++) this.byte(value >> (8 * index));
+    if (this.length + 8 > this.buffer.length) this.grow(8);
+    const { buffer, length } = this;
+    buffer[length] = value;
+    buffer[length + 1] = value >> 8;
+    buffer[length + 2] = value >> 16;
+    buffer[length + 3] = value >> 24;
+    this.length += size === 8 ? 4 : size;
     if (size === 8) this.integer(Math.floor(value / 2 ** 32), 4);
   }
 
   align(size: number): void {
-    while (this.here % size !== 0) this.byte(0xcc);
+    this.bytes(TRAPS.subarray(0, (size - (this.here % size)) % size));
   }
 
   bind(label = new Label()): Label {

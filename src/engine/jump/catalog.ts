@@ -1,12 +1,14 @@
 /** Tells which of a process's mapped files the engine has work in, and plans that work once for each file. */
 import fs from "node:fs";
 import path from "node:path";
+import { assembleBinary } from "../../binary/assemble.ts";
 import type { Binary } from "../../binary/binary.ts";
+import { ElfFile } from "../../binary/elf/file.ts";
 import type { Hook, Program } from "../../compile/program.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
-import { SondeError } from "../../model/errors.ts";
 import { openBinary } from "../../target/binaries.ts";
+import { fileBytes, ifReadable } from "../../target/files.ts";
 import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
 
 /** A file that is fully mapped in a process. */
@@ -67,6 +69,13 @@ function biasOf(binary: Binary, entry: MapEntry, maps: readonly MapEntry[]): num
     );
   });
   return complete ? bias : undefined;
+}
+
+/** Watches need only what a file exports, so no debug file is looked for, let alone downloaded. */
+function openBare(file: string, name: string): Binary {
+  const none = (): undefined => undefined;
+  const companions = { debug: none, alternate: none, split: none, advice: () => "" };
+  return assembleBinary(new ElfFile(fileBytes(file, name), name), file, companions);
 }
 
 export class Catalog {
@@ -134,13 +143,8 @@ export class Catalog {
     return this.subjects.get(key);
   }
 
+  /** A program may be executable and yet not readable. */
   private planWatches(file: string | undefined, name: string): Subject | undefined {
-    try {
-      return file === undefined ? undefined : planSubject(openBinary(file, name), [], this.interests);
-    } catch (error) {
-      // A program may be executable and yet not readable.
-      if (error instanceof SondeError) return undefined;
-      throw error;
-    }
+    return file === undefined ? undefined : ifReadable(() => planSubject(openBare(file, name), [], this.interests));
   }
 }

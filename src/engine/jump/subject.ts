@@ -34,6 +34,7 @@ export interface Interests {
 
 const C_LIBRARY = /^(libc[.-]|libpthread[.-]|ld-musl)/;
 const UNWINDER = /^libgcc_s[.-]/;
+const V8_CODE = "v8_Default_embedded_blob_code_";
 const GNU_LOADER = /^ld-(linux|\d)/;
 
 export function isSystemLibrary(name: string): boolean {
@@ -49,12 +50,23 @@ function returnsOf(flow: CodeFlow, name: string): SyscallSite[] {
   return returns.map((address) => ({ address, after: false }));
 }
 
+function hasOwnUnwinder({ dynamic, elf }: Binary): boolean {
+  const throws = dynamic.executable && elf.section(".gcc_except_table") !== undefined;
+  return throws && !dynamic.needed.some((name) => UNWINDER.test(name));
+}
+
+/** V8 maps its built-in code a second time, next to what it compiles, and runs that copy. */
+function whyBypassed({ symbols }: Binary, address: Address): string | undefined {
+  const builtin = symbols.covering(address)?.name.startsWith("Builtins_") && symbols.named(V8_CODE).length > 0;
+  return builtin ? "it is JIT code: V8 runs a copy of it" : undefined;
+}
+
 function findWatches(flow: CodeFlow, interests: Interests): [WatchName, SyscallSite[]][] {
   const { binary } = flow;
   const name = path.basename(binary.dynamic.soname ?? binary.name);
   const loader = GNU_LOADER.test(name);
   const library = C_LIBRARY.test(name) || (binary.dynamic.executable && !binary.elf.interpreter && !loader);
-  const unwinders = UNWINDER.test(name) || binary.dynamic.executable ? addressesOf(binary, "_Unwind_Find_FDE") : [];
+  const unwinders = UNWINDER.test(name) || hasOwnUnwinder(binary) ? addressesOf(binary, "_Unwind_Find_FDE") : [];
   const watches: [WatchName, SyscallSite[]][] = [
     ["watchUnwinder", unwinders.map((address) => ({ address, after: false }))],
   ];
@@ -98,7 +110,7 @@ export function planSubject(binary: Binary, hooks: readonly Hook[], interests: I
     }
   }
   for (const hook of hooks.toSorted((a, b) => a.address - b.address)) {
-    const reason = planner.cover(hook.address);
+    const reason = whyBypassed(binary, hook.address) ?? planner.cover(hook.address);
     if (reason) refused.set(hook, reason);
     else stubsAt(hook.address).hooks.push(hook);
   }

@@ -9,7 +9,7 @@ export function reachIn(file: string) {
   const flow = flowOf(binary);
   const symbols = binary.symbols
     .all()
-    .filter(({ kind, size, name }) => kind === "function" && size > 0 && !name.includes(".cold"));
+    .filter(({ kind, size, name }) => kind === "function" && size > 0 && !/\.cold|^Builtins_/.test(name));
   const entries = [...new Set(symbols.map(({ address }) => address))];
   const functions = entries.map((entry) => [entry, ...flow.partsOf(entry).flatMap(({ returns }) => returns)]);
   const share = (groups: number[][]) => {

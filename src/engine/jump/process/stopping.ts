@@ -62,7 +62,11 @@ export async function seize(tid: number): Promise<Tracee | undefined> {
 /** Call it until it gives a stop, after `interrupt`. A signal that comes first is delivered. */
 export function pollPause(tracee: Tracee, waited: number): Stop | undefined {
   const stop = tracee.poll();
-  if (!stop) return waited > Patience.busy && isDead(tracee.tid) ? { kind: "gone" } : undefined;
+  if (!stop && (waited <= Patience.busy || !isDead(tracee.tid))) return undefined;
+  if (!stop) {
+    tracee.abandon();
+    return { kind: "gone" };
+  }
   if (stop.kind === "paused" || stop.kind === "suspended" || stop.kind === "gone") return stop;
   tracee.interrupt();
   tracee.resume("continue", stop);
@@ -72,8 +76,8 @@ export function pollPause(tracee: Tracee, waited: number): Stop | undefined {
 /** A thread cannot be let go before it has stopped. */
 export async function letGo(tracee: Tracee): Promise<void> {
   tracee.interrupt();
-  await until((waited) => pollPause(tracee, waited));
-  tracee.resume("detach");
+  const stop = await until((waited) => pollPause(tracee, waited));
+  if (stop.kind !== "gone") tracee.resume("detach");
 }
 
 export class StoppedProcess implements Disposable {

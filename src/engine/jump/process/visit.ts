@@ -14,7 +14,9 @@ export class Visit implements Disposable {
   }
 
   inject<T>(work: (injector: Injector) => T): T {
-    using injector = new Injector(this.stopped.threads[0]!, this.memory, this.maps);
+    const { threads, pid } = this.stopped;
+    // If the process is killed, a wait for its first thread would last until the others were collected.
+    using injector = new Injector(threads.find(({ tid }) => tid !== pid) ?? threads[0]!, this.memory, this.maps);
     return work(injector);
   }
 
