@@ -107,9 +107,9 @@ test("latency has unfinished calls, and keys from both ends of a call", async ()
   expect(await printed((out) => showLatency(stream(), out, {}))).toMatchInlineSnapshot(`
     "f  2 calls, 50 ns in all, 1 unfinished
       min 10 ns   p50 10 ns   p90 40 ns   p99 40 ns   max 40 ns
-      10 ns  –  12 ns  1  ████████████████████████████████████████
+      10 ns  –  11 ns  1  ████████████████████████████████████████
              ⋮
-      40 ns  –  48 ns  1  ████████████████████████████████████████
+      40 ns  –  47 ns  1  ████████████████████████████████████████
     "
   `);
   expect(
@@ -153,10 +153,10 @@ test("prints what handlers tallied, each by the number that it was kept for", as
 
     histogram "k"  3 values
       min 2   p50 4   p90 1,024   p99 1,024   max 1,024
-          2  –      4  1  ████████████████████████████████████████
-          4  –      8  1  ████████████████████████████████████████
+          2  –      3  1  ████████████████████████████████████████
+          4  –      7  1  ████████████████████████████████████████
              ⋮
-      1,024  –  2,048  1  ████████████████████████████████████████
+      1,024  –  2,047  1  ████████████████████████████████████████
     "
   `);
 });
