@@ -1,34 +1,7 @@
 /** Finds bytes in large sections without parsing them. */
 
-/** Large sections are searched a part at a time, so that what has been searched need not stay in memory. */
-const PART = 8 << 20;
-
-const releases = new WeakMap<ArrayBufferLike, (part: Buffer) => void>();
-
-/** Says how the pages of a mapped file are given back. They must come again when they are next read. */
-export function releaseWith(file: ArrayBufferLike, release: (part: Buffer) => void): void {
-  releases.set(file, release);
-}
-
-/** @param length of what `find` looks for */
-function inParts(bytes: Buffer, length: number, find: (part: Buffer) => number[]): number[] {
-  const release = bytes.length > 4 * PART ? releases.get(bytes.buffer) : undefined;
-  if (!release) return find(bytes);
-  const found: number[] = [];
-  for (let from = 0; from < bytes.length; from += PART) {
-    const part = bytes.subarray(from, from + PART + length - 1);
-    for (const at of find(part)) found.push(from + at);
-    release(part);
-  }
-  return found;
-}
-
 /** Where `needle` starts, in order. */
 export function findAll(bytes: Buffer, needle: Uint8Array): number[] {
-  return inParts(bytes, needle.length, (part) => findBytes(part, needle));
-}
-
-function findBytes(bytes: Buffer, needle: Uint8Array): number[] {
   const found: number[] = [];
   if (needle.length === 0) return found;
   for (let at = bytes.indexOf(needle); at >= 0; at = bytes.indexOf(needle, at + 1)) found.push(at);
@@ -40,7 +13,7 @@ function findWord(bytes: Buffer, value: number): number[] {
   const word = Buffer.allocUnsafe(4);
   word.writeUInt32LE(value);
   const from = word[0]! < 0x10 && word[1]! > word[0]! ? 1 : 0;
-  return findBytes(bytes, word.subarray(from))
+  return findAll(bytes, word.subarray(from))
     .map((at) => at - from)
     .filter((at) => bytes[at] === word[0]);
 }
@@ -51,10 +24,6 @@ const FEW = 4;
 /** Where any of some 32-bit words is, at any alignment. */
 export function findWords(bytes: Buffer, values: readonly number[]): number[] {
   const wanted = new Set(values.filter((value) => value < 2 ** 32));
-  return wanted.size === 0 ? [] : inParts(bytes, 4, (part) => findAny(part, wanted));
-}
-
-function findAny(bytes: Buffer, wanted: ReadonlySet<number>): number[] {
   if (wanted.size <= FEW) return [...wanted].flatMap((value) => findWord(bytes, value));
   // Every word covers one pair of bytes at an even place: its first two, or its middle two.
   const pairs = new Uint8Array(1 << 16);

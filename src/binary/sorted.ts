@@ -18,16 +18,43 @@ export interface Order {
   readonly indexes: Uint32Array;
 }
 
-/** A stable sort. It leaves the comparing to the engine's own code, which is many times faster than a comparator. */
+/** A stable sort of whole numbers and Infinity. It goes by digits, which is many times faster than comparing. */
 export function orderOf(unsorted: ArrayLike<number>): Order {
-  const keys = new Float64Array(unsorted).sort();
-  const indexes = new Uint32Array(keys.length);
-  const taken = new Uint32Array(keys.length);
-  for (let index = keys.length - 1; index >= 0; index--) {
-    const last = lastAtMost(keys, unsorted[index]!);
-    indexes[last - taken[last]!++] = index;
+  const keys = new Float64Array(unsorted);
+  const { length } = keys;
+  let [least, most] = [Infinity, -Infinity];
+  for (let index = 0; index < length; index++) {
+    if (keys[index]! < least) least = keys[index]!;
+    if (keys[index]! > most && keys[index] !== Infinity) most = keys[index]!;
   }
-  return { keys, indexes };
+  const radix = length > 1 << 12 ? 1 << 16 : 1 << 8;
+  let order: Order = { keys, indexes: new Uint32Array(length).map((_, index) => index) };
+  for (let scale = 1; scale <= most - least + 1; scale *= radix) order = byDigit(order, least, most + 1, scale, radix);
+  return order;
+}
+
+function byDigit({ keys, indexes }: Order, least: number, top: number, scale: number, radix: number): Order {
+  const { length } = keys;
+  const digits = new Uint16Array(length);
+  const starts = new Uint32Array(radix + 1);
+  for (let index = 0; index < length; index++) {
+    digits[index] = ((Math.min(keys[index]!, top) - least) / scale) & (radix - 1);
+    starts[digits[index]! + 1]!++;
+  }
+  for (let digit = 1; digit < radix; digit++) starts[digit]! += starts[digit - 1]!;
+  const sorted = { keys: new Float64Array(length), indexes: new Uint32Array(length) };
+  for (let index = 0; index < length; index++) {
+    const place = starts[digits[index]!]!++;
+    sorted.keys[place] = keys[index]!;
+    sorted.indexes[place] = indexes[index]!;
+  }
+  return sorted;
+}
+
+export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
+  return groups;
 }
 
 /** Ranges of addresses, each with a number, which are not expected to overlap. */

@@ -41,10 +41,9 @@ export class MappedMemory implements Disposable {
     this.bytes = koffi.view(BigInt(address), size);
   }
 
-  /** Takes pages of a read-only file out of this process's resident set. */
-  dropPages(offset: number, size: number): void {
-    const slack = offset % PAGE_SIZE;
-    libc("madvise", this.address + offset - slack, size + slack, MADV_DONTNEED);
+  /** Takes the pages of a read-only file out of this process's resident set. */
+  dropPages(): void {
+    libc("madvise", this.address, this.size, MADV_DONTNEED);
   }
 
   [Symbol.dispose](): void {

@@ -9,7 +9,7 @@ import { foreign } from "../linux/syscall.ts";
 import type { Notify } from "../model/request.ts";
 import { sectionCache } from "./cache.ts";
 import { DebugFiles } from "./debug/lookup.ts";
-import { fileBytes, identityOf, statFile } from "./files.ts";
+import { fileBytes, identityOf, releasePages, statFile } from "./files.ts";
 
 export interface DebugOptions {
   readonly debugDirs?: readonly string[] | undefined;
@@ -44,6 +44,7 @@ export class Binaries {
         const format = compressionOf(bytes);
         return new ElfFile(format ? decompress(format, bytes, label) : bytes, label, {
           cache: sectionCache,
+          release: releasePages,
           sectionAddresses,
         });
       };

@@ -1,7 +1,6 @@
 /** The bytes of files on disk. */
 import fs from "node:fs";
 import { getSystemErrorMap } from "node:util";
-import { releaseWith } from "../binary/search.ts";
 import { MapFlag, MappedMemory, Protection } from "../linux/memory.ts";
 import { SondeError } from "../model/errors.ts";
 
@@ -11,7 +10,14 @@ const COPY_LIMIT = 1 << 20;
 const SIZE_LIMIT = 2 ** 32;
 
 /** Mappings are never undone, since views of them go everywhere; so each file is mapped once. */
-const mapped = new Map<string, Buffer>();
+const mapped = new Map<string, MappedMemory>();
+
+/** A smaller file costs less to keep in memory than to fault in again. */
+const RELEASED_SIZE = 64 << 20;
+
+export function releasePages(): void {
+  for (const memory of mapped.values()) if (memory.size > RELEASED_SIZE) memory.dropPages();
+}
 
 /** Nothing unless a regular file is there. */
 export function statFile(path: string): fs.Stats | undefined {
@@ -28,12 +34,6 @@ export function identityOf({ dev, ino, size, mtimeMs }: fs.Stats): string {
   return `${dev}:${ino}:${size}:${mtimeMs}`;
 }
 
-function mapFile(descriptor: number, size: number): Buffer {
-  const memory = new MappedMemory(size, Protection.read, MapFlag.private, descriptor);
-  releaseWith(memory.bytes, (part) => memory.dropPages(part.byteOffset, part.length));
-  return Buffer.from(memory.bytes);
-}
-
 export function fileBytes(path: string, name = path): Buffer {
   let descriptor: number | undefined;
   try {
@@ -44,9 +44,10 @@ export function fileBytes(path: string, name = path): Buffer {
     if (stats.size <= COPY_LIMIT) return fs.readFileSync(descriptor);
     if (stats.size > SIZE_LIMIT)
       throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
-    const bytes = mapped.get(identityOf(stats)) ?? mapFile(descriptor, stats.size);
-    mapped.set(identityOf(stats), bytes);
-    return bytes;
+    const memory =
+      mapped.get(identityOf(stats)) ?? new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor);
+    mapped.set(identityOf(stats), memory);
+    return Buffer.from(memory.bytes);
   } catch (error) {
     const { errno } = error as { errno?: number };
     if (errno === undefined) throw error;

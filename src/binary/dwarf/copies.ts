@@ -1,11 +1,10 @@
 /** From a function's declarations and abstract entries to its code: the entries that refer to them. */
 import { findAll, findWords } from "../search.ts";
-import { lastAtMost } from "../sorted.ts";
+import { groupBy, lastAtMost } from "../sorted.ts";
 import { At, Form, Tag } from "./constants.ts";
 import type { DwarfFile } from "./file.ts";
-import { isLocalReference, readRaw } from "./forms.ts";
-import { type Guess, guessesAt } from "./names.ts";
-import { walk } from "./tree.ts";
+import { isLocalReference } from "./forms.ts";
+import { entriesHolding, type Guess, guessesAt } from "./guesses.ts";
 import type { DwarfUnit } from "./unit.ts";
 
 export const FUNCTION_TAGS: readonly number[] = [Tag.subprogram, Tag.inlined_subroutine];
@@ -43,39 +42,16 @@ function searchUnit(
 ): Guess[] {
   const { section, first, end } = unit;
   const places = findWords(section.bytes.subarray(first, end), values);
-  return places.flatMap((at) => guessesAt(section, first + at, { tags, attributes: LINKS, forms }));
+  unit.file.elf.visited(end - first);
+  return guessesAt(section, first, places, { tags, attributes: LINKS, isForm: (form) => forms.includes(form) });
 }
 
 function withinUnit(unit: DwarfUnit, targets: readonly Guess[], tags: readonly number[]): Guess[] {
   const values = targets.map(({ offset }) => offset - unit.offset);
-  const searchable = unit.abbreviations.all().every((abbreviation) =>
-    LINKS.every((link) => {
-      const index = abbreviation.find(link);
-      const form = index < 0 ? Form.ref4 : abbreviation.specs[index + 1]!;
-      return form === Form.ref4 || !isLocalReference(form);
-    }),
-  );
-  if (searchable) return searchUnit(unit, values, tags, [Form.ref4]);
   // dwz shortens references to a byte or two, which are everywhere.
-  const wanted = new Set(values);
-  const guesses: Guess[] = [];
-  walk(unit, tags, (abbreviation, offset, attributes) => {
-    for (const link of LINKS) {
-      const index = abbreviation.find(link);
-      if (index < 0 || !isLocalReference(abbreviation.specs[index + 1]!)) continue;
-      const cursor = unit.cursor(attributes);
-      abbreviation.skipTo(cursor, index);
-      if (wanted.has(readRaw(cursor, abbreviation.specs[index + 1]!, unit)))
-        guesses.push({ unit, offset, hasCode: abbreviation.hasCode });
-    }
-  });
-  return guesses;
-}
-
-function groupBy<Key>(guesses: readonly Guess[], keyOf: (guess: Guess) => Key): Map<Key, Guess[]> {
-  const groups = new Map<Key, Guess[]>();
-  for (const guess of guesses) if (!groups.get(keyOf(guess))?.push(guess)) groups.set(keyOf(guess), [guess]);
-  return groups;
+  if (!unit.abbreviations.all().some(({ hasShortLink }) => hasShortLink))
+    return searchUnit(unit, values, tags, [Form.ref4]);
+  return entriesHolding(unit, new Set(values), { tags, attributes: LINKS, isForm: isLocalReference });
 }
 
 function referrersOf(targets: readonly Guess[], tags: readonly number[]): Guess[] {
@@ -103,9 +79,7 @@ export function withReferrers(named: readonly Guess[], tags: readonly number[]):
   const rounds = [named.filter(isNew)];
   while (rounds.at(-1)!.length > 0 && rounds.length < CHAIN_LIMIT) {
     // Nothing is a copy of an inlined copy, though clang and Go may inline a function that has code of its own.
-    const targets = rounds
-      .at(-1)!
-      .filter(({ unit, offset }) => unit.abbreviations.get(unit.cursor(offset).uleb())?.tag !== Tag.inlined_subroutine);
+    const targets = rounds.at(-1)!.filter(({ abbreviation }) => abbreviation.tag !== Tag.inlined_subroutine);
     rounds.push(referrersOf(targets, tags).filter(isNew));
   }
   return rounds.flat();

@@ -29,7 +29,7 @@ const CHAIN_LIMIT = 16;
 export class Entry implements Die {
   readonly tag: number;
   private knownParent: Entry | undefined;
-  private knownChildren: readonly number[] | undefined;
+  private knownChildren: Uint32Array | undefined;
   private knownRanges: readonly Range[] | undefined;
   private knownName: string | undefined;
 
@@ -154,7 +154,7 @@ export class Entry implements Die {
     return [{ start: -Infinity, end: Infinity, startView: 0, endView: 0, operations }];
   }
 
-  get childOffsets(): readonly number[] {
+  get childOffsets(): ArrayLike<number> {
     if (!this.abbreviation.hasChildren) return [];
     if (!this.knownChildren) {
       const cursor = this.unit.cursor(this.attributes);
@@ -171,7 +171,7 @@ export class Entry implements Die {
   }
 
   get children(): readonly Entry[] {
-    return this.childOffsets.map((_, index) => this.child(index));
+    return Array.from(this.childOffsets, (_, index) => this.child(index));
   }
 
   get parent(): Entry | undefined {

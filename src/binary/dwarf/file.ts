@@ -2,7 +2,7 @@
 import { Cursor } from "../cursor.ts";
 import type { Elf, Section } from "../elf/types.ts";
 import { lastAtMost } from "../sorted.ts";
-import { Abbreviations } from "./abbreviations.ts";
+import { AbbreviationPool, type Abbreviations } from "./abbreviations.ts";
 import type { Entry } from "./entry.ts";
 import { type Dialect, readMeasured } from "./forms.ts";
 import type { DwarfIndex } from "./index.ts";
@@ -10,6 +10,7 @@ import { type Contribution, readPackageIndex } from "./package.ts";
 import { DwarfUnit } from "./unit.ts";
 
 const NOTHING = Buffer.alloc(0);
+const PIECE_SIZE = 1 << 22;
 
 /** A section of units: .debug_info, or DWARF 4's .debug_types. */
 export class UnitSection {
@@ -28,6 +29,7 @@ export class UnitSection {
     for (const cursor = new Cursor(this.bytes, this.where); cursor.position + 4 <= cursor.end; ) {
       const start = cursor.position;
       if (!readMeasured(cursor).body.done) this.starts.push(start);
+      file.elf.visited(cursor.position - start);
     }
     this.made = this.starts.map(() => undefined);
   }
@@ -39,6 +41,17 @@ export class UnitSection {
 
   units(): DwarfUnit[] {
     return this.starts.map((_, index) => this.unit(index));
+  }
+
+  /** Searches runs of whole units one after another, so that they need not all be in memory at once. */
+  inPieces<Found>(search: (bytes: Buffer, start: number) => Found[]): Found[] {
+    const found: Found[][] = [];
+    for (let start = 0, end = 0; start < this.bytes.length; start = end) {
+      end = this.starts[lastAtMost(this.starts, start + PIECE_SIZE) + 1] ?? this.bytes.length;
+      found.push(search(this.bytes.subarray(start, end), start));
+      this.file.elf.visited(end - start);
+    }
+    return found.flat();
   }
 
   unitHolding(offset: number): DwarfUnit | undefined {
@@ -56,7 +69,7 @@ export class UnitSection {
 export class DwarfFile {
   private unitSections: readonly UnitSection[] | undefined;
   private readonly named = new Map<string, { readonly bytes: Buffer; readonly where: string }>();
-  private readonly tables = new Map<number, Abbreviations>();
+  private readonly pools = new Map<number, AbbreviationPool>();
   private signatures: Map<bigint, DwarfUnit> | undefined;
   private contributions: Map<string, Contribution> | undefined;
 
@@ -101,13 +114,10 @@ export class DwarfFile {
   }
 
   abbreviations(offset: number, dialect: Dialect): Abbreviations {
-    const key = offset * 4 + (dialect.offsetSize === 8 ? 2 : 0) + (dialect.version === 2 ? 1 : 0);
-    let table = this.tables.get(key);
-    if (!table) {
-      table = new Abbreviations(this.cursor("abbrev", offset), dialect);
-      this.tables.set(key, table);
-    }
-    return table;
+    const { version, offsetSize } = dialect;
+    const key = version * 16 + offsetSize;
+    if (!this.pools.has(key)) this.pools.set(key, new AbbreviationPool(this.cursor("abbrev"), { version, offsetSize }));
+    return this.pools.get(key)!.table(offset);
   }
 
   /** A type unit by its signature, or a split unit by its id. */

@@ -10,7 +10,8 @@ import { At, Tag } from "./constants.ts";
 import { FUNCTION_TAGS, withReferrers } from "./copies.ts";
 import { Entry } from "./entry.ts";
 import { DwarfFile } from "./file.ts";
-import { confirmed, type Guess, guessesNamed, isInstanceOf, type NameQuery } from "./names.ts";
+import { confirmed, type Guess } from "./guesses.ts";
+import { guessesNamed, isInstanceOf, type NameQuery } from "./names.ts";
 import { walk } from "./tree.ts";
 import type { Dwarf, LineRow, Unit } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
@@ -118,7 +119,7 @@ export class DwarfIndex implements Dwarf {
   functionsNamed(name: string): readonly Entry[] {
     return remembered(this.functions, name, () =>
       withReferrers(this.guesses({ name, tags: FUNCTION_TAGS, instances: true }), FUNCTION_TAGS)
-        .flatMap((guess) => (guess.hasCode && isPlaced(guess.unit) && confirmed(guess)) || [])
+        .flatMap((guess) => (guess.abbreviation.hasCode && isPlaced(guess.unit) && confirmed(guess)) || [])
         .filter(
           (entry) => entry.entry !== undefined && (isInstanceOf(entry.name ?? "", name) || entry.linkageName === name),
         )
@@ -143,12 +144,12 @@ export class DwarfIndex implements Dwarf {
 
   globalsNamed(name: string): readonly Entry[] {
     const tags = [Tag.variable, Tag.member, Tag.constant];
-    const hasValue = ({ unit, offset }: Guess): boolean => {
-      const abbreviation = unit.abbreviations.get(unit.cursor(offset).uleb());
-      return [At.location, At.const_value].some((attribute) => (abbreviation?.find(attribute) ?? -1) >= 0);
-    };
+    const has = ({ abbreviation }: Guess, attribute: number): boolean => abbreviation.find(attribute) >= 0;
+    const hasValue = (guess: Guess): boolean => has(guess, At.location) || has(guess, At.const_value);
+    // Before DWARF 5, a static member is declared as a member.
+    const isVariable = (guess: Guess): boolean => guess.abbreviation.tag !== Tag.member || has(guess, At.declaration);
     return remembered(this.globals, name, () =>
-      withReferrers(this.guesses({ name, tags, instances: false }), [Tag.variable])
+      withReferrers(this.guesses({ name, tags, instances: false }).filter(isVariable), [Tag.variable])
         .flatMap((guess) => (hasValue(guess) && isPlaced(guess.unit) && confirmed(guess)) || [])
         .filter((entry) => entry.name === name && !LOCAL_TAGS.includes(entry.parent?.tag ?? 0) && this.isOurs(entry)),
     );
@@ -157,9 +158,8 @@ export class DwarfIndex implements Dwarf {
   *typesNamed(name: string): Iterable<Entry> {
     const find = (): Guess[] => this.guesses({ name, tags: TYPE_TAGS, instances: false });
     for (const guess of remembered(this.types, name, find)) {
-      const entry = confirmed(guess);
-      if (entry?.name === name && !entry.flag(At.declaration) && !entry.owns(At.signature) && this.isOurs(entry))
-        yield entry;
+      const entry = guess.abbreviation.find(At.declaration) < 0 ? confirmed(guess) : undefined;
+      if (entry?.name === name && !entry.owns(At.signature) && this.isOurs(entry)) yield entry;
     }
   }
 

@@ -1,7 +1,7 @@
 /** Reads a line program's header, and runs its instructions (DWARF 5, section 6.2). */
 import path from "node:path";
 import type { Cursor } from "../cursor.ts";
-import { readMeasured, readRaw, skipForm } from "./forms.ts";
+import { type Dialect, readMeasured, readRaw, skipForm } from "./forms.ts";
 import type { DwarfUnit } from "./unit.ts";
 
 export interface LineProgram {
@@ -22,26 +22,26 @@ function resolve(directory: string, name: string): string {
 }
 
 /** DWARF 5 describes the fields of its tables of directories and files. */
-function readTable(cursor: Cursor, unit: DwarfUnit): { name: string; directory: number }[] {
+function readTable(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): { name: string; directory: number }[] {
   const fields = Array.from({ length: cursor.u8() }, () => ({ content: cursor.uleb(), form: cursor.uleb() }));
   const count = cursor.uleb();
   if (count > cursor.end - cursor.position) cursor.fail("too many files");
   return Array.from({ length: count }, () => {
     const item = { name: "", directory: 0 };
     for (const { content, form } of fields) {
-      if (content === Content.path) item.name = unit.readString(cursor, form) ?? "";
-      else if (content === Content.directory) item.directory = readRaw(cursor, form, unit);
-      else skipForm(cursor, form, unit);
+      if (content === Content.path) item.name = unit.readString(cursor, form, dialect) ?? "";
+      else if (content === Content.directory) item.directory = readRaw(cursor, form, dialect);
+      else skipForm(cursor, form, dialect);
     }
     return item;
   });
 }
 
-function readFiles(cursor: Cursor, unit: DwarfUnit, version: number): string[] {
-  if (version >= 5) {
-    const names = readTable(cursor, unit).map(({ name }) => name);
+function readFiles(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): string[] {
+  if (dialect.version >= 5) {
+    const names = readTable(cursor, unit, dialect).map(({ name }) => name);
     const directories = names.map((name, index) => (index === 0 ? name : resolve(names[0]!, name)));
-    return readTable(cursor, unit).map(({ name, directory }) => resolve(directories[directory] ?? "", name));
+    return readTable(cursor, unit, dialect).map(({ name, directory }) => resolve(directories[directory] ?? "", name));
   }
   const directories = [unit.directory];
   for (let name = cursor.string(); name; name = cursor.string()) directories.push(resolve(directories[0]!, name));
@@ -72,7 +72,7 @@ export function readLineProgram(unit: DwarfUnit, offset: number): LineProgram {
     lineRange,
     operandCounts,
     code,
-    files: readFiles(header, unit, version),
+    files: readFiles(header, unit, { version, offsetSize }),
   };
 }
 
@@ -132,8 +132,11 @@ export function readSequence(program: LineProgram): Sequence | undefined {
       const operands = code.part(code.uleb());
       const extended = operands.done ? 0 : operands.u8();
       if (extended === Extended.end_sequence) return { rows, end: address };
-      if (extended === Extended.set_address) address = operands.address();
-      else if (extended === Extended.set_discriminator) discriminator = operands.uleb();
+      if (extended === Extended.set_address) {
+        address = operands.address();
+        // Views count from 0 again, so the rows that were here belong to the code before, and cover nothing.
+        while (rows.at(-Column.count) === address) rows.length -= Column.count;
+      } else if (extended === Extended.set_discriminator) discriminator = operands.uleb();
     } else for (let count = operandCounts[opcode - 1]!; count > 0; count--) code.uleb();
   }
   return undefined;

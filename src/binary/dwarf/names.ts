@@ -1,65 +1,13 @@
 /**
  * Finds entries by name without walking the tree: it finds the name among the strings, then that string's offset
- * among the entries' bytes. What comes out are guesses, which `confirmed` checks against the tree.
+ * among the entries' bytes.
  */
 import { findAll, findWords } from "../search.ts";
-import { lastAtMost } from "../sorted.ts";
+import { groupBy, lastAtMost } from "../sorted.ts";
 import { At, Form } from "./constants.ts";
-import type { Entry } from "./entry.ts";
-import type { DwarfFile, UnitSection } from "./file.ts";
-import { isStringIndex, readRaw } from "./forms.ts";
-import { entryHolding, walk } from "./tree.ts";
-import type { DwarfUnit } from "./unit.ts";
-
-/** Where an entry seems to start. No true one is missed. */
-export interface Guess {
-  readonly unit: DwarfUnit;
-  readonly offset: number;
-  readonly hasCode: boolean;
-}
-
-/** Entries of these tags, that have one of these attributes in one of these forms. */
-export interface Shape {
-  readonly tags: readonly number[];
-  readonly attributes: readonly number[];
-  readonly forms: readonly number[];
-}
-
-export function confirmed({ unit, offset }: Guess): Entry | undefined {
-  const entry = entryHolding(unit, offset);
-  return entry.offset === offset ? entry : undefined;
-}
-
-/** The entries that could have such an attribute at a position, judged by the abbreviation code before it. */
-export function guessesAt(section: UnitSection, position: number, shape: Shape): Guess[] {
-  const unit = section.unitHolding(position);
-  if (!unit) return [];
-  const guesses: Guess[] = [];
-  const { bytes } = section;
-  for (const abbreviation of unit.abbreviations.all()) {
-    if (!shape.tags.includes(abbreviation.tag)) continue;
-    for (const attribute of shape.attributes) {
-      const index = abbreviation.find(attribute);
-      if (index < 0 || !shape.forms.includes(abbreviation.specs[index + 1]!)) continue;
-      const before = abbreviation.sizeBefore(index);
-      const { code, hasCode } = abbreviation;
-      if (before < 0 || code >= 1 << 14) {
-        const entry = entryHolding(unit, position);
-        const fits =
-          shape.tags.includes(entry.tag) &&
-          shape.attributes.some((name) => entry.own(name)?.cursor.position === position);
-        return fits ? [{ unit, offset: entry.offset, hasCode: entry.abbreviation.hasCode }] : [];
-      }
-      const offset = position - before - (code < 0x80 ? 1 : 2);
-      const matches =
-        code < 0x80
-          ? bytes[offset] === code
-          : bytes[offset] === (code & 0x7f) + 0x80 && bytes[offset + 1] === code >> 7;
-      if (matches && offset >= unit.first) guesses.push({ unit, offset, hasCode });
-    }
-  }
-  return guesses;
-}
+import type { DwarfFile } from "./file.ts";
+import { isStringIndex } from "./forms.ts";
+import { entriesHolding, type Guess, guessesAt, type Shape } from "./guesses.ts";
 
 export interface NameQuery {
   readonly name: string;
@@ -108,51 +56,40 @@ function throughOffsets(file: DwarfFile, strings: readonly number[], shape: Shap
   if (slots.length === 0) return [];
   const units = file.units().filter((unit) => unit.stringsBase !== undefined);
   const bases = [...new Set(units.map((unit) => unit.stringsBase!))].sort((a, b) => a - b);
-  const used = new Set(slots.map((slot) => bases[lastAtMost(bases, slot)]));
-  const wanted = new Set(slots);
-  const guesses: Guess[] = [];
-  for (const unit of units) {
-    const base = unit.stringsBase!;
-    if (!used.has(base)) continue;
-    const cursor = unit.cursor(0);
-    walk(unit, shape.tags, (abbreviation, offset, attributes) => {
-      for (const attribute of shape.attributes) {
-        const index = abbreviation.find(attribute);
-        if (index < 0 || !isStringIndex(abbreviation.specs[index + 1]!)) continue;
-        cursor.position = attributes;
-        abbreviation.skipTo(cursor, index);
-        const slot = base + readRaw(cursor, abbreviation.specs[index + 1]!, unit) * unit.offsetSize;
-        if (wanted.has(slot)) guesses.push({ unit, offset, hasCode: abbreviation.hasCode });
-      }
-    });
-  }
-  return guesses;
+  const slotsByBase = groupBy(slots, (slot) => bases[lastAtMost(bases, slot)]);
+  return units.flatMap((unit) => {
+    const indexes = slotsByBase
+      .get(unit.stringsBase)
+      ?.map((slot) => (slot - unit.stringsBase!) / unit.offsetSize)
+      .filter(Number.isInteger);
+    return indexes?.length ? entriesHolding(unit, new Set(indexes), shape) : [];
+  });
 }
 
-/** With a string table to merge into, compilers store only names shorter than this among the entries. */
-const SHORT_NAME = 8;
 /** A section this small is searched in every way, whoever made it. */
-const SMALL_SECTION = 1 << 24;
+const SMALL_SECTION = 1 << 22;
 
 export function guessesNamed(file: DwarfFile, query: NameQuery): Guess[] {
   const { tags, name, instances } = query;
   const attributes = instances ? [At.name, At.linkage_name, At.MIPS_linkage_name] : [At.name];
-  const search = (find: (bytes: Buffer) => number[], forms: number[]): Guess[] =>
-    file.sections.flatMap((section) =>
-      find(section.bytes).flatMap((at) => guessesAt(section, at, { tags, attributes, forms })),
+  const search = (find: (bytes: Buffer) => number[], ...forms: number[]): Guess[] => {
+    const shape: Shape = { tags, attributes, isForm: (form) => forms.includes(form) };
+    return file.sections.flatMap((section) =>
+      section.inPieces((bytes, start) => guessesAt(section, start, find(bytes), shape)),
     );
+  };
+  const byOffset = (offsets: readonly number[], ...forms: number[]): Guess[] =>
+    offsets.length === 0 ? [] : search((bytes) => findWords(bytes, offsets), ...forms);
   const strings = placesOf(file.data("str"), query);
   const alternate = file.role === "main" ? file.dwarf.alternate : undefined;
-  const shared = alternate ? placesOf(alternate.data("str"), query) : [];
-  const indexed = throughOffsets(file, strings, { tags, attributes, forms: [] });
-  const direct = file.role === "split" ? [] : search((bytes) => findWords(bytes, strings), [Form.strp]);
   const guesses = [
-    ...indexed,
-    ...direct,
-    ...search((bytes) => findWords(bytes, shared), [Form.GNU_strp_alt, Form.strp_sup]),
+    ...throughOffsets(file, strings, { tags, attributes, isForm: isStringIndex }),
+    ...byOffset(file.role === "split" ? [] : strings, Form.strp),
+    ...byOffset(alternate ? placesOf(alternate.data("str"), query) : [], Form.GNU_strp_alt, Form.strp_sup),
   ];
-  const size = file.sections[0]?.bytes.length ?? 0;
-  const short = name.length < (file.sections[0]?.unitHolding(0)?.offsetSize ?? SHORT_NAME);
-  const inPlace = short || guesses.length === 0 || size < SMALL_SECTION || file.role === "split";
-  return inPlace ? [...guesses, ...search((bytes) => placesOf(bytes, query), [Form.string])] : guesses;
+  // Go stores all names among the entries, and gcc those that are shorter than an offset, or used once in a .dwo file.
+  const [section] = file.sections;
+  const short = name.length < (section?.unitHolding(0)?.offsetSize ?? 0);
+  const inPlace = short || guesses.length === 0 || section!.bytes.length < SMALL_SECTION || file.role === "split";
+  return inPlace ? [...guesses, ...search((bytes) => placesOf(bytes, query), Form.string)] : guesses;
 }

@@ -22,19 +22,26 @@ function stepOver(unit: DwarfUnit, cursor: Cursor, abbreviation: Abbreviation): 
   return abbreviation.hasChildren;
 }
 
+/** Where a list is collected, since a unit's runs to thousands and thousands of units keep theirs. */
+let scratch = new Uint32Array(1 << 12);
+
 /** Where each entry of a list of siblings starts. */
-export function siblingsFrom(unit: DwarfUnit, cursor: Cursor): number[] {
-  const offsets: number[] = [];
+export function siblingsFrom(unit: DwarfUnit, cursor: Cursor): Uint32Array {
+  let count = 0;
+  const start = cursor.position;
   for (let depth = 0; depth >= 0 && !cursor.done; ) {
     const offset = cursor.position;
     const abbreviation = unit.readAbbreviation(cursor);
     if (!abbreviation) depth--;
     else {
-      if (depth === 0) offsets.push(offset);
+      if (count === scratch.length)
+        scratch = Uint32Array.from({ length: 2 * count }, (_, index) => scratch[index] ?? 0);
+      if (depth === 0) scratch[count++] = offset;
       if (stepOver(unit, cursor, abbreviation)) depth++;
     }
   }
-  return offsets;
+  unit.file.elf.visited(cursor.position - start);
+  return scratch.slice(0, count);
 }
 
 /** The last entry that starts at or before an offset. On the way down, each entry learns its parent. */
@@ -62,4 +69,5 @@ export function walk(
     if (tags.includes(abbreviation.tag)) visit(abbreviation, offset, cursor.position);
     abbreviation.skipAll(cursor);
   }
+  unit.file.elf.visited(unit.end - unit.first);
 }

@@ -5,7 +5,7 @@ import type { Abbreviation, Abbreviations } from "./abbreviations.ts";
 import { At, Form, Tag } from "./constants.ts";
 import { Entry } from "./entry.ts";
 import type { DwarfFile, UnitSection } from "./file.ts";
-import { isStringIndex, readMeasured, readRaw } from "./forms.ts";
+import { type Dialect, isStringIndex, readMeasured, readRaw } from "./forms.ts";
 import type { DwarfIndex } from "./index.ts";
 import { Lines } from "./lines.ts";
 import type { Contribution } from "./package.ts";
@@ -61,6 +61,7 @@ export class DwarfUnit implements Unit {
     if (holdsType || this.type === UnitType.skeleton || this.type === UnitType.splitCompile) this.headerId = body.big();
     if (holdsType) this.typeAt = offset + body.unsigned(offsetSize);
     this.first = body.position;
+    this.file.elf.visited(this.end - offset);
   }
 
   get abbreviations(): Abbreviations {
@@ -79,6 +80,7 @@ export class DwarfUnit implements Unit {
   }
 
   entryAt(offset: number): Entry {
+    if (!this.entries) this.file.elf.visited(this.end - this.offset);
     this.entries ??= new Map();
     let entry = this.entries.get(offset);
     if (!entry) {
@@ -167,9 +169,9 @@ export class DwarfUnit implements Unit {
   }
 
   /** Reads a value of any string form. */
-  readString(cursor: Cursor, form: number): string | undefined {
+  readString(cursor: Cursor, form: number, dialect: Dialect = this): string | undefined {
     if (form === Form.string) return cursor.string();
-    const table = (file: DwarfFile, name: string): string => file.cursor(name, readRaw(cursor, form, this)).string();
+    const table = (file: DwarfFile, name: string): string => file.cursor(name, readRaw(cursor, form, dialect)).string();
     if (form === Form.strp) return table(this.file, "str");
     if (form === Form.line_strp) return table(this.file, "line_str");
     if (form === Form.GNU_strp_alt || form === Form.strp_sup)

@@ -13,11 +13,15 @@ export type SectionCache = (key: string, size: number, expand: () => Buffer) => 
 
 export interface ElfOptions {
   readonly cache?: SectionCache;
+  /** Gives the pages of mapped files back to the kernel, which keeps them cached. */
+  readonly release?: () => void;
   /** Where a relocatable file's sections are, by name: a loaded module's. */
   readonly sectionAddresses?: ReadonlyMap<string, Address>;
 }
 
 const COMPRESSIONS: Readonly<Record<number, Compression>> = { 1: "zlib", 2: "zstd" };
+
+const RESIDENT_LIMIT = 48 << 20;
 
 export class ElfFile implements Elf {
   readonly machine: Machine;
@@ -32,6 +36,7 @@ export class ElfFile implements Elf {
   private readonly code: readonly { readonly address: Address; readonly size: number }[];
   private readonly byName = new Map<string, Section>();
   private readonly contents = new Map<Section, Buffer>();
+  private resident = 0;
 
   constructor(
     readonly bytes: Buffer,
@@ -133,6 +138,13 @@ export class ElfFile implements Elf {
   addressOfOffset(offset: number): Address | undefined {
     const load = this.loads.find((load) => offset >= load.offset && offset < load.offset + load.fileSize);
     return load && offset - load.offset + load.address;
+  }
+
+  visited(size: number): void {
+    this.resident += size;
+    if (this.resident < RESIDENT_LIMIT) return;
+    this.resident = 0;
+    this.options.release?.();
   }
 
   isCode(address: Address): boolean {

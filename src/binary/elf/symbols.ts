@@ -2,7 +2,7 @@
 import { type Address, addressFromHalves } from "../../model/address.ts";
 import { stringAt } from "../cursor.ts";
 import { findAll } from "../search.ts";
-import { lastAtMost, type Order, orderOf } from "../sorted.ts";
+import { groupBy, lastAtMost, type Order, orderOf } from "../sorted.ts";
 import { SectionIndex, SectionType, Sym } from "./constants.ts";
 import type { Elf, ElfSymbol, Symbols } from "./types.ts";
 
@@ -206,11 +206,7 @@ export class SymbolIndex implements Symbols {
   }
 
   named(name: string): readonly ElfSymbol[] {
-    if (++this.searches > SEARCHES && !this.byName) {
-      const byName = new Map<string, ElfSymbol[]>();
-      for (const symbol of this.all()) if (!byName.get(symbol.name)?.push(symbol)) byName.set(symbol.name, [symbol]);
-      this.byName = byName;
-    }
+    if (++this.searches > SEARCHES) this.byName ??= groupBy(this.all(), (symbol) => symbol.name);
     if (this.byName) return this.byName.get(name) ?? [];
     const needle = Buffer.from(name);
     const found = this.tables.flatMap((table) => {

@@ -61,6 +61,8 @@ export interface Elf {
   offsetOf(address: Address): number | undefined;
   addressOfOffset(offset: number): Address | undefined;
   isCode(address: Address): boolean;
+  /** Says that about this many bytes were looked through, so that a huge file does not stay in memory whole. */
+  visited(size: number): void;
 }
 
 export interface ElfSymbol {

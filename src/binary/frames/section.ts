@@ -71,19 +71,27 @@ export class FrameSection {
     return this.made.get(offset);
   }
 
-  private read(offset: number): FrameEntry | undefined {
-    const { body, offsetSize } = readMeasured(new Cursor(this.bytes, this.where, offset));
+  /** Reads an entry as far as its addresses. */
+  private readStart(cursor: Cursor): { body: Cursor; common: Common; start: Address; end: Address } | undefined {
+    const { body, offsetSize } = readMeasured(cursor);
     if (body.done) return undefined;
-    const { elf, origin } = this;
+    const { origin } = this;
     const at = body.position;
-    const link = origin === undefined ? body.signed(offsetSize) : body.u32();
+    const link = origin === undefined && offsetSize === 8 ? body.address() : body.s32();
     if (link === (origin === undefined ? -1 : 0)) return undefined;
     const common = this.common(origin === undefined ? link : at - link);
+    const start = readPointer(body, common.pointerEncoding, origin ?? 0);
+    const end = start + readEncoded(body, common.pointerEncoding);
+    return end > start && this.elf.isCode(start) ? { body, common, start, end } : undefined;
+  }
+
+  private read(offset: number): FrameEntry | undefined {
+    const head = this.readStart(new Cursor(this.bytes, this.where, offset));
+    if (!head) return undefined;
+    const { body, common, start, end } = head;
+    const { elf, origin } = this;
     const pointer = (cursor: Cursor, encoding = common.pointerEncoding): Address =>
       readPointer(cursor, encoding, origin ?? 0);
-    const start = pointer(body);
-    const end = start + readEncoded(body, common.pointerEncoding);
-    if (end <= start || !elf.isCode(start)) return undefined;
     const data = body.part(common.augmented ? body.uleb() : 0);
     const table = common.dataEncoding === PointerEncoding.omitted || data.done ? 0 : pointer(data, common.dataEncoding);
     let rows: readonly FrameRow[] | undefined;
@@ -123,14 +131,20 @@ export class FrameSection {
     return undefined;
   }
 
-  entries(): FrameEntry[] {
-    const found: FrameEntry[] = [];
+  /** Visits the code of each entry, with the offset for `entryAt`. */
+  scan(visit: (start: Address, end: Address, offset: number) => void): void {
     for (const cursor = new Cursor(this.bytes, this.where); cursor.position + 4 <= cursor.end; ) {
       const offset = cursor.position;
-      if (readMeasured(cursor).body.done && this.origin !== undefined) break;
-      const entry = this.entryAt(offset);
-      if (entry) found.push(entry);
+      const head = this.readStart(cursor);
+      if (head) visit(head.start, head.end, offset);
+      // A length of 0 ends .eh_frame.
+      else if (cursor.position === offset + 4 && this.origin !== undefined) return;
     }
+  }
+
+  entries(): FrameEntry[] {
+    const found: FrameEntry[] = [];
+    this.scan((_start, _end, offset) => found.push(this.entryAt(offset)!));
     return found;
   }
 }

@@ -18,10 +18,13 @@ interface Source {
 const PAIR_SIZE = 8;
 
 function indexed(section: FrameSection): Source {
-  const entries = section.entries();
   const index = new RangeIndex();
-  for (const [number, { start, end }] of entries.entries()) index.add(start, end, number);
-  return { section, find: (address) => entries[index.at(address).at(-1) ?? -1] };
+  section.scan((start, end, offset) => index.add(start, end, offset));
+  const find: Finder = (address) => {
+    const offset = index.at(address).at(-1);
+    return offset === undefined ? undefined : section.entryAt(offset);
+  };
+  return { section, find };
 }
 
 /** An index of a kernel's entries costs as much as this many scans. */

@@ -60,7 +60,7 @@ export function symbolsAsBinary(name: string, symbols: readonly KernelSymbol[], 
   const elf: Elf = {
     ...{ name, bytes: Buffer.alloc(0), machine: MACHINES[process.arch] ?? "x86-64", kind: "executable", entry: start },
     ...{ sections, segments: [], loads: [], notes: [], tls: undefined, interpreter: undefined, buildId: undefined },
-    ...{ isCode, bytesAt: nothing, offsetOf: nothing, addressOfOffset: nothing },
+    ...{ isCode, bytesAt: nothing, offsetOf: nothing, addressOfOffset: nothing, visited: nothing },
     section: (wanted) => sections.find((one) => one.name === wanted),
     sectionAt: (address) => (isCode(address) ? text : undefined),
     data: (which) => contents.get(which),

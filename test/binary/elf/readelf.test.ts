@@ -39,16 +39,24 @@ test("symbols are found by name, by part of a name and by address", (context) =>
     if (symbol.size > 0) expect(symbols.covering(symbol.address + symbol.size - 1)?.address).toBe(symbol.address);
   }
   expect(symbols.at(symbols.named("__libc_malloc")[0]!.address)[0]?.name).toBe("malloc");
-  expect(symbols.named("memcpy").map(({ kind, hidden }) => `${kind} ${hidden}`)).toEqual(expect.arrayContaining(["function true", "ifunc false"]));
+  expect(symbols.named("memcpy").map(({ kind, hidden }) => `${kind} ${hidden}`)).toEqual(
+    expect.arrayContaining(["function true", "ifunc false"]),
+  );
 });
 
 test("C++ names are spelt as c++filt spells them, and Rust names lose their hash", (context) => {
   needs(context, "c++filt", LIBSTDCXX);
-  const names = open("/", LIBSTDCXX).symbols.containing("_Z").map(({ name }) => name);
-  const expected = shell(scratch({ names: names.join("\n") }), "c++filt < names").trimEnd().split("\n");
+  const names = open("/", LIBSTDCXX)
+    .symbols.containing("_Z")
+    .map(({ name }) => name);
+  const expected = shell(scratch({ names: names.join("\n") }), "c++filt < names")
+    .trimEnd()
+    .split("\n");
   expect(names.map(demangle)).toEqual(expected);
   expect(demangle("_ZN4shop4Cart5total17h0123456789abcdefE")).toBe("shop::Cart::total");
-  expect(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.123")).toBe("core::ptr::drop_in_place<u8>");
+  expect(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.123")).toBe(
+    "core::ptr::drop_in_place<u8>",
+  );
   expect(demangle("_RINvCs1234_4shop5scalelEB2_")).toBe("shop::scale::<i32>");
   expect(["main", "_Z", "_Rabbit", "f"].map(demangle)).toEqual(["main", "_Z", "_Rabbit", "f"]);
 });
@@ -60,7 +68,11 @@ test("a program without section headers keeps its dynamic symbols, build id and 
   fs.writeFileSync(`${folder}/bare`, fs.readFileSync(`${folder}/a`).fill(0, 0x28, 0x30));
   const bare = open(folder, "bare");
   const { address } = open(folder, "a").symbols.named("greet")[0]!;
-  expect([bare.elf.sections.length, bare.buildId, bare.symbols.named("greet")[0]?.address]).toEqual([0, "1234", address]);
+  expect([bare.elf.sections.length, bare.buildId, bare.symbols.named("greet")[0]?.address]).toEqual([
+    0,
+    "1234",
+    address,
+  ]);
   expect(bare.frames.entryAt(address + 1)?.start).toBe(address);
 });
 
@@ -70,7 +82,10 @@ test("markers and MiniDebugInfo are read from a stripped program", (context) => 
     __attribute__((noinline)) static int hidden(int n) { DTRACE_PROBE2(shop, sale, n, 5); return n; }
     int main(int n, char **v) { return hidden(n); }`;
   const folder = scratch({ "a.c": source });
-  shell(folder, "gcc -O1 -o a a.c; objcopy --only-keep-debug a mini; xz mini; objcopy -S --add-section .gnu_debugdata=mini.xz a b");
+  shell(
+    folder,
+    "gcc -O1 -o a a.c; objcopy --only-keep-debug a mini; xz mini; objcopy -S --add-section .gnu_debugdata=mini.xz a b",
+  );
   const { markers, symbols, dwarf } = open(folder, "b");
   expect(markers).toMatchObject([{ provider: "shop", name: "sale", arguments: "-4@%edi -4@$5" }]);
   expect([symbols.covering(markers[0]!.address)?.name, dwarf]).toEqual(["hidden", undefined]);
@@ -95,7 +110,10 @@ test.for([
 });
 
 test("what is no 64-bit ELF file is refused by name", () => {
-  const folder = scratch({ text: "hello", small: Buffer.from("7f454c460101010000000000000000000200030001000000", "hex") });
+  const folder = scratch({
+    text: "hello",
+    small: Buffer.from("7f454c460101010000000000000000000200030001000000", "hex"),
+  });
   expect(() => open(folder, "text")).toThrow(/text is not an ELF file/);
   expect(() => open(folder, "small")).toThrow(/small is a 32-bit file/);
   expect(() => open(folder, "none")).toThrow(/cannot read .*none: no such file/);

@@ -15,13 +15,20 @@ test("every row of the C library's call frames is readelf's", (context) => {
   const wrong: string[] = [];
   let checked = 0;
   for (const text of entries) {
-    const [, heading = [], ...rows] = text.trim().replace(/r\d+ \((\w+)\)/g, "$1").split("\n").map((line) => line.trim().split(/\s+/));
+    const [, heading = [], ...rows] = text
+      .trim()
+      .replace(/r\d+ \((\w+)\)/g, "$1")
+      .split("\n")
+      .map((line) => line.trim().split(/\s+/));
     const end = parseInt(/\.\.(\w+)/.exec(text)![1]!, 16);
-    for (const [at = "", ...expected] of rows.filter(([at], index) => at !== rows[index + 1]?.[0] && parseInt(at!, 16) < end)) {
+    for (const [at = "", ...expected] of rows.filter(
+      ([at], index) => at !== rows[index + 1]?.[0] && parseInt(at!, 16) < end,
+    )) {
       const { cfa, registers } = frames.rowAt(parseInt(at, 16))!;
       const rules = heading.slice(2).map((name) => {
         const rule = registers.get(NAMES.indexOf(name));
-        if (rule?.kind === "offset" || rule?.kind === "value-offset") return (rule.kind === "offset" ? "c" : "v") + signed(rule.offset);
+        if (rule?.kind === "offset" || rule?.kind === "value-offset")
+          return (rule.kind === "offset" ? "c" : "v") + signed(rule.offset);
         return rule?.kind === "register" ? NAMES[rule.register] : rule?.kind === "expression" ? "exp" : "u";
       });
       const actual = [cfa.kind === "register" ? NAMES[cfa.register] + signed(cfa.offset) : "exp", ...rules];
