@@ -155,7 +155,8 @@ export class PlanBuilder {
   /** Where the probe goes, which for a function may be a little after its first instruction. */
   private startOf(point: Point, subject: Subject, spot: Spot, namesakes: readonly Address[]): Entry {
     const { address, reentries, kind } = spot;
-    const literal = kind === "entry" && (point.kind !== "function" || point.at.kind === "offset");
+    const literal =
+      kind === "entry" && (point.kind === "address" || (point.kind === "function" && point.at.kind === "offset"));
     if (subject.object.kind !== "file" && (spot.inlined || kind !== "point")) return { address };
     if (kind === "point" || spot.inlined || literal) return { address, ...(reentries && { reentries }) };
     return this.calls.entryOf(subject.binary, address, namesakes);

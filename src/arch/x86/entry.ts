@@ -3,7 +3,7 @@ import type { Address } from "../../model/address.ts";
 import { binary, constant, type Expr, register } from "../../model/expression.ts";
 import type { Reentry } from "../../model/plan.ts";
 import { X86 } from "../registers.ts";
-import type { Decoder } from "./decoder.ts";
+import { type Decoder, LONGEST_INSTRUCTION } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
 import { Flow, Opcode } from "./opcodes.ts";
 import { isMarked, Mark, type Piece } from "./piece.ts";
@@ -40,9 +40,11 @@ function afterStackCheck(piece: Piece, entry: Address): Address {
   return after;
 }
 
-function movesStackPointer({ opcode, operandRegister }: Decoder): boolean {
-  const computes = opcode === Opcode.arithmetic || opcode === Opcode.arithmeticShort;
-  return (opcode & ~7) === Opcode.push || (computes && operandRegister === HARDWARE_SP);
+function movesStackPointer({ opcode, operandRegister, register }: Decoder): boolean {
+  if ((opcode & ~7) === Opcode.push || (opcode & ~7) === Opcode.pop || opcode === Opcode.leave) return true;
+  if (opcode === Opcode.lea || opcode === Opcode.movFrom) return register === HARDWARE_SP;
+  const writes = opcode === Opcode.arithmetic || opcode === Opcode.arithmeticShort || opcode === Opcode.movTo;
+  return writes && operandRegister === HARDWARE_SP;
 }
 
 /** Whether the code at an address calls something, which is `morestack`, and then jumps to the entry. */
@@ -55,14 +57,18 @@ function startsOver({ decoder }: Piece, from: Address, entry: Address): boolean 
   return false;
 }
 
-export function reentryAt(flow: CodeFlow, jump: Address): Reentry {
-  return { address: jump, taken: takenAt(flow, jump) };
+/** The step from one instruction to another. Nothing if it cannot be told beforehand, or moves the stack pointer. */
+export function reentryAt(flow: CodeFlow, address: Address, to: Address): Reentry | undefined {
+  const decoder = flow.decoderAt(address, LONGEST_INSTRUCTION);
+  if (decoder?.flow === Flow.branch) {
+    return { address, taken: binary("xor", conditionOf(decoder), decoder.target === to ? 0 : 1) };
+  }
+  const sure = decoder?.flow === Flow.jump || (decoder?.flow === Flow.next && !movesStackPointer(decoder));
+  return sure ? { address, taken: constant(1) } : undefined;
 }
 
-/** Not 0 if the direct jump or branch at an address is about to be taken. */
-function takenAt(flow: CodeFlow, address: Address): Expr {
-  const decoder = flow.decoderAt(address, 15);
-  if (decoder?.flow !== Flow.branch) return constant(1);
+/** 1 if a branch is about to be taken, and else 0. */
+function conditionOf(decoder: Decoder): Expr {
   const { opcode } = decoder;
   const flag = (bit: number): Expr => binary("and", binary("shr", register(X86.flags), bit), 1);
   const count = register(X86.cx);

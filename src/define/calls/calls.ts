@@ -52,7 +52,7 @@ export class Calls {
     if (binary.go && address !== entry && this.styleOf(binary, entry) !== "native") return { address };
     const others = namesakes.filter((other) => other !== entry).flatMap((other) => flow.jumpsTo(other, entry));
     const loops = flow.jumpsTo(entry, entry).filter((jump) => !isTailCall(binary, jump));
-    const reentries = [...new Set([...loops, ...others])].map((jump) => reentryAt(flow, jump));
+    const reentries = [...new Set([...loops, ...others])].flatMap((jump) => reentryAt(flow, jump, entry) ?? []);
     return reentries.length > 0 ? { address, reentries } : { address };
   }
 

@@ -2,12 +2,14 @@
 import { reentryAt } from "../../arch/x86/entry.ts";
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
+import { Mark } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
 import { ownersOf } from "../lines/owners.ts";
+import { type Pass, passesOf } from "../lines/passes.ts";
 import type { Spot } from "../spot.ts";
 import { entryOf, hostOf, type Instance, spotOf } from "./instance.ts";
 
@@ -22,17 +24,33 @@ export class InlineEntries {
   spotsOf(instance: Instance): Spot[] {
     const copy = instance.die!;
     const view = copy.number(At.GNU_entry_view);
-    const others = view === undefined ? [] : this.markersOf(copy);
-    const entries = new Map<Address, number | undefined>(others.map((row) => [row.address, row.view]));
-    entries.set(instance.entry, view);
-    return [...entries].map(([entry, at]) => {
-      const reentries = this.loopsTo(copy, entry);
-      return {
-        ...spotOf({ ...instance, entry }, "entry"),
-        ...(at !== undefined && { view: at }),
-        ...(reentries.length > 0 && { reentries }),
-      };
+    const spotAt = (entry: Address, at: number | undefined, reentries: readonly Reentry[] = []): Spot => ({
+      ...spotOf({ ...instance, entry }, "entry"),
+      ...(at !== undefined && { view: at }),
+      ...(reentries.length > 0 && { reentries }),
     });
+    if (view === undefined) {
+      const passes = this.passesOver(copy);
+      if (passes.length === 0) return [spotAt(instance.entry, view)];
+      return passes.map(({ address, reentries }) => spotAt(address, view, reentries));
+    }
+    const entries = new Map(this.markersOf(copy).map((row) => [row.address, row.view])).set(instance.entry, view);
+    return [...entries].map(([entry, at]) => spotAt(entry, at, this.loopsTo(copy, entry)));
+  }
+
+  /** Without markers, a copy is entered wherever control comes into its code from the caller's. */
+  private passesOver(copy: Die): Pass[] {
+    const { binary } = this;
+    const piece =
+      binary.machine === "x86-64" && copy.ranges[0] ? flowOf(binary).pieceAt(copy.ranges[0].start) : undefined;
+    if (!piece) return [];
+    const { start, end } = copy.ranges[0]!;
+    const joined = piece.marks.subarray(start - piece.start, end - piece.start).some((mark) => mark & Mark.target);
+    const loops = () => piece.jumps.some(({ address, target }) => copy.contains(address) && target < start);
+    if (copy.ranges.length === 1 && !joined && !loops()) return [];
+    const owners = ownersOf(hostOf(copy));
+    const rows = owners.rows.filter(({ address, line }) => line > 0 && copy.contains(address));
+    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0 });
   }
 
   /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */
@@ -79,17 +97,17 @@ export class InlineEntries {
   /** The jumps of a copy's own code back to its entry: a loop in the function, rather than one around the call. */
   private loopsTo(copy: Die, entry: Address): Reentry[] {
     const start = this.binary.machine === "x86-64" ? entryOf(this.binary, hostOf(copy)) : undefined;
-    if (start === undefined || !copy.contains(entry)) return [];
+    if (start === undefined) return [];
     const flow = flowOf(this.binary);
     const loops = flow.jumpsTo(start, entry).filter((jump) => copy.contains(jump) && isOwnLoop(copy, jump));
-    return loops.map((jump) => reentryAt(flow, jump));
+    return loops.flatMap((jump) => reentryAt(flow, jump, entry) ?? []);
   }
 }
 
 /** A caller's loop that tests the result can branch from the copy's code, but passes a statement of its own first. */
 function isOwnLoop(copy: Die, jump: Address): boolean {
   const owners = ownersOf(hostOf(copy));
-  const last = owners.rows.findLast((row) => row.statement && row.address <= jump);
+  const last = owners.statementBefore(jump);
   let owner = last && owners.ownerOf(last);
   while (owner && owner !== copy) owner = owner.parent;
   return owner === copy;

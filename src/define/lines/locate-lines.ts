@@ -2,26 +2,44 @@
 import path from "node:path";
 import type { Binary } from "../../binary/binary.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
+import type { Address } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import { isGlob } from "../../model/glob.ts";
 import type { SourcePosition } from "../../model/probe.ts";
-import { declarationOf, entryOf, hostOf, type Instance, isInlined, nameAt } from "../functions/instance.ts";
+import { InlineEntries } from "../functions/inline-entries.ts";
+import {
+  declarationOf,
+  enclosingFunction,
+  entryOf,
+  hostOf,
+  type Instance,
+  inlinedIn,
+  isInlined,
+  nameAt,
+  spotOf,
+} from "../functions/instance.ts";
+import { isSplitOff } from "../functions/names.ts";
 import { linesMatching, readSourceLines, sourceMatcher } from "../source-text.ts";
 import type { LocateOptions, Spot } from "../spot.ts";
 import { callOf, ownersOf, type RowOwners } from "./owners.ts";
 import { passesOf } from "./passes.ts";
 
+const NEARBY_LINES = 20;
+
 /** A point that names nothing with code, in a file or a function that is there. */
 export class NoCodeError extends SondeError {}
 
 export class LineLocator {
+  private readonly inlineEntries: InlineEntries;
   private readonly matching = new Map<string, ReadonlySet<number>>();
 
   constructor(
     private readonly binary: Binary,
     private readonly at: SourcePosition,
     private readonly options: LocateOptions,
-  ) {}
+  ) {
+    this.inlineEntries = new InlineEntries(binary);
+  }
 
   /** @param instances all code of one function, its split-off parts too */
   inFunction(instances: readonly Instance[]): Spot[] {
@@ -40,7 +58,9 @@ export class LineLocator {
       const rows = owners.textOf(die);
       for (const row of rows) offered.push(row.line - declLine);
       const wanted = rows.filter((row) => this.wants(row, declLine, host));
-      for (const spot of this.spotsOf(owners, wanted)) {
+      const isWanted = (caller: Die, file: string, line: number) =>
+        names.has(caller) && this.wants({ file, line }, declLine, host);
+      for (const spot of [...this.spotsOf(owners, wanted), ...this.atInlinedCalls(host, isWanted)]) {
         if (names.has(spot.die)) spots.push({ ...spot, function: names.get(spot.die)! });
       }
     }
@@ -56,21 +76,29 @@ export class LineLocator {
     const offered: number[] = [];
     const byHost = new Map<Die, LineRow[]>();
     for (const unit of units ?? []) {
+      let host: Die | undefined;
       const files = new Set(unit.lines.files.filter(isSource));
       for (const row of files.size > 0 ? unit.lines.rows() : []) {
         if (!files.has(row.file)) continue;
         offered.push(row.line);
-        const host = this.wants(row, 0, unit.root) ? dwarf?.functionAt(row.address) : undefined;
-        if (host && !byHost.get(host)?.push(row)) byHost.set(host, [row]);
+        const wanted = this.wants(row, 0, unit.root);
+        // The function that has a line with no row is among those with a row nearby.
+        const near = this.at.kind === "pattern" || Math.abs(row.line - this.at.line) <= NEARBY_LINES;
+        if (near && !host?.contains(row.address)) host = dwarf?.functionAt(row.address);
+        if (near && host && !byHost.has(host)) byHost.set(host, []);
+        if (wanted && host) byHost.get(host)?.push(row);
       }
     }
     if (offered.length === 0) return undefined;
-    const spots = [...byHost].flatMap(([host, rows]) => this.spotsOf(ownersOf(host), rows));
+    const spots = [...byHost].flatMap(([host, rows]) => [
+      ...(rows.length > 0 ? this.spotsOf(ownersOf(host), ownRows(host, rows)) : []),
+      ...this.atInlinedCalls(host, (_, file, line) => isSource(file) && this.wants({ file, line }, 0, host)),
+    ]);
     if (spots.length === 0) throw this.noCode(source, offered);
     return spots;
   }
 
-  private wants({ file, line }: LineRow, base: number, { unit }: Die): boolean {
+  private wants({ file, line }: Pick<LineRow, "file" | "line">, base: number, { unit }: Die): boolean {
     const { at } = this;
     if (at.kind === "line") return line === base + at.line;
     const read = () => linesMatching(readSourceLines(file, unit.directory, this.options.sourceRoot), at.pattern);
@@ -80,43 +108,76 @@ export class LineLocator {
   }
 
   private spotsOf(owners: RowOwners, wanted: readonly LineRow[]): Spot[] {
-    const { binary } = this;
-    const entry = entryOf(binary, owners.host);
-    if (entry === undefined) return [];
     const calls = new Map<Die, LineRow[]>();
-    // The rows of a line that has statements, and is none itself, are strays that the compiler moved.
+    // The rows of a line that has statements, and are none themselves, are strays that the compiler moved.
     const stated = new Set(wanted.filter((row) => row.statement).map((row) => row.line));
     for (const row of wanted) {
       if (!row.statement && stated.has(row.line)) continue;
       const call = callOf(owners.ownerOf(row));
       if (!calls.get(call)?.push(row)) calls.set(call, [row]);
     }
-    const { style } = owners;
-    const texts = new Map<Die, LineRow[]>();
-    return [...calls].flatMap(([call, all]) => {
-      const text = texts.get(call.origin) ?? owners.textOf(call).filter((row) => row.statement);
-      texts.set(call.origin, text);
-      return [...new Set(all.map((row) => row.line))].flatMap((line) => {
+    return [...calls].flatMap(([call, all]) =>
+      [...new Set(all.map((row) => row.line))].flatMap((line) => {
+        if (line === declarationOf(call).line) return this.entriesOf(call);
         const rows = all.filter((row) => row.line === line);
-        const others = text.filter((row) => row.line !== line);
-        return passesOf(binary, { entry, rows, others, style }).map(({ row, reentries }): Spot => {
-          const { address, file, view } = row;
-          const die = owners.ownerOf(row);
-          const [name, inlined] = [nameAt(binary, address, die), isInlined(die)];
-          const optional = { ...(name && { function: name }), ...(inlined && { inlined }) };
-          return {
-            kind: "point",
-            address,
-            file,
-            line,
-            view,
-            die,
-            ...optional,
-            ...(reentries.length > 0 && { reentries }),
-          };
-        });
-      });
-    });
+        const isOutside = (row: LineRow) => row.line > 0 && owners.lineIn(call, row) !== line;
+        return passesOf(this.binary, { owners, rows, isOutside }).map(({ row, address, reentries }) => ({
+          ...this.pointIn(owners.ownerOf(row), address, row.file, line),
+          ...(address === row.address && { view: row.view }),
+          ...(reentries && { reentries }),
+        }));
+      }),
+    );
+  }
+
+  /** A line that only calls an inlined function may have no row. It is then passed where that is entered. */
+  private atInlinedCalls(host: Die, isWanted: (caller: Die, file: string, line: number) => boolean): Spot[] {
+    const firsts = new Map<Die, Map<number, Die>>();
+    for (const copy of inlinedIn(host)) {
+      const { callFile = "", callLine = 0, entry } = copy;
+      const caller = enclosingFunction(copy.parent)!;
+      if (entry === undefined || callOf(copy) !== copy || !isWanted(caller, callFile, callLine)) continue;
+      if (callLine === declarationOf(caller).line) continue;
+      if (
+        ownersOf(host).rows.some(
+          (row) => row.line === callLine && callOf(ownersOf(host).ownerOf(row)) === callOf(caller),
+        )
+      )
+        continue;
+      const lines = firsts.get(caller) ?? new Map<number, Die>();
+      if (entry < (lines.get(callLine)?.entry ?? Infinity)) firsts.set(caller, lines.set(callLine, copy));
+    }
+    return [...firsts].flatMap(([caller, lines]) =>
+      [...lines].flatMap(([line, copy]) =>
+        this.entriesOf(copy).map(({ address, reentries }) => ({
+          ...this.pointIn(caller, address, copy.callFile!, line),
+          ...(reentries && { reentries }),
+        })),
+      ),
+    );
+  }
+
+  private pointIn(die: Die, address: Address, file: string, line: number): Spot {
+    const name = nameAt(this.binary, address, die);
+    return {
+      kind: "point",
+      address,
+      file,
+      line,
+      die,
+      ...(name && { function: name }),
+      ...(isInlined(die) && { inlined: true }),
+    };
+  }
+
+  /** The line that declares a function stands for its entry. */
+  private entriesOf(die: Die): Spot[] {
+    const { binary } = this;
+    const entry = entryOf(binary, die);
+    if (entry === undefined) return [];
+    const instance = { name: nameAt(binary, entry, die) ?? "", entry, die };
+    if (isInlined(die)) return this.inlineEntries.spotsOf(instance);
+    return binary.symbols.at(entry).some(({ name }) => isSplitOff(name, binary.go)) ? [] : [spotOf(instance, "entry")];
   }
 
   private noCode(where: string, offered: readonly number[]): SondeError {
@@ -136,4 +197,11 @@ export class LineLocator {
         : undefined;
     return new NoCodeError(`line ${at.line} of ${where} has no code`, next);
   }
+}
+
+/** A walk knows rows by their identity, and each question to a line table makes new ones. */
+function ownRows(host: Die, rows: readonly LineRow[]): LineRow[] {
+  const keys = new Set(rows.map(({ address, view }) => `${address} ${view}`));
+  const lines = new Set(rows.map(({ line }) => line));
+  return ownersOf(host).rows.filter(({ address, view, line }) => lines.has(line) && keys.has(`${address} ${view}`));
 }

@@ -1,10 +1,19 @@
 /** Says which function, and which inlined copy of it, each line-table row of a subprogram belongs to. */
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
+import { lastAtMost } from "../../binary/sorted.ts";
+import type { Address } from "../../model/address.ts";
 import { declarationOf, enclosingFunction, inlinedIn, isInlined } from "../functions/instance.ts";
 import { continuesOuter } from "../functions/ways-in.ts";
 import { isSameFile } from "../source-text.ts";
-import type { LineCode } from "./passes.ts";
+
+/**
+ * `marked`: a statement row is where a statement starts, as in most of gcc's optimised code. `mixed`: it is any change
+ * of line, and lines are interleaved. `plain`: nothing is repeated, as the code is not optimised.
+ */
+export type RowStyle = "marked" | "mixed" | "plain";
+
+const NO_ROWS: readonly LineRow[] = [];
 
 /** The copies of the functions that are declared at one line of a file, outermost first. */
 interface Declared {
@@ -25,6 +34,10 @@ export class RowOwners {
   /** By address. */
   readonly rows: readonly LineRow[];
   private readonly byFile = new Map<string, Declared[]>();
+  private readonly owners = new Map<LineRow, Die>();
+  private byAddress: Map<Address, LineRow[]> | undefined;
+  private stated: { rows: LineRow[]; addresses: Address[] } | undefined;
+  private knownStyle: RowStyle | undefined;
   private every: readonly Die[] | undefined;
 
   constructor(readonly host: Die) {
@@ -32,12 +45,53 @@ export class RowOwners {
     this.rows = ranges.flatMap((range) => host.unit.lines.rowsIn(range));
   }
 
-  get style(): LineCode["style"] {
-    const { host } = this;
-    const { producer, language } = host.unit;
-    if (producer.startsWith("GNU")) return this.rows.some((row) => !row.statement) ? "marked" : "plain";
-    const optimised = [At.call_all_calls, At.GNU_all_call_sites].some((attribute) => host.has(attribute));
-    return optimised || language === "rust" ? "mixed" : "plain";
+  get style(): RowStyle {
+    this.knownStyle ??= styleOf(this.host, this.rows);
+    return this.knownStyle;
+  }
+
+  /**
+   * The rows at an address that control passes. A statement that became no code has its row at the next instruction,
+   * even if it ended a block that a jump to that instruction goes round. Only its place in the text shows which it is.
+   * @param jump the instruction that leads there, unless it is the one before
+   */
+  rowsReached(address: Address, jump: Address): readonly LineRow[] {
+    if (!this.byAddress) {
+      const byAddress = new Map<Address, LineRow[]>();
+      for (const row of this.rows) if (!byAddress.get(row.address)?.push(row)) byAddress.set(row.address, [row]);
+      this.byAddress = byAddress;
+    }
+    const rows = this.byAddress.get(address) ?? NO_ROWS;
+    if (rows.length < 2 || !Number.isFinite(jump) || this.style !== "marked") return rows;
+    const [source, before, last] = [this.statementBefore(jump), this.statementBefore(address - 1), rows.at(-1)!];
+    if (!source || !before) return rows;
+    const isGoneRound = (row: LineRow): boolean => {
+      if (row === last || [source, before].some((other) => this.copiesFor(other) !== this.copiesFor(row))) return false;
+      if (before.line > row.line || (last.line === row.line && last.file === row.file)) return false;
+      if (source.line > row.line) return source.line <= last.line || jump < address;
+      return source.line < before.line && source.column < row.column && row.column <= before.column;
+    };
+    return rows.slice(rows.findLastIndex((row) => row.statement && isGoneRound(row)) + 1);
+  }
+
+  /** The last statement at or below an address. */
+  statementBefore(address: Address): LineRow | undefined {
+    if (!this.stated) {
+      const rows = this.rows.filter((row) => row.statement);
+      this.stated = { rows, addresses: rows.map((row) => row.address) };
+    }
+    return this.stated.rows[lastAtMost(this.stated.addresses, address)];
+  }
+
+  /** The line of a copy that a row belongs to, which for code inlined there is that of the call. Else nothing. */
+  lineIn(copy: Die, row: LineRow): number | undefined {
+    let line: number | undefined = row.line;
+    for (let owner: Die | undefined = this.ownerOf(row); owner; owner = enclosingFunction(owner.parent)) {
+      if (callOf(owner) === copy) return line;
+      if (!isInlined(owner)) break;
+      if (callOf(owner) === owner) line = owner.callLine;
+    }
+    return undefined;
   }
 
   private get functions(): readonly Die[] {
@@ -79,11 +133,17 @@ export class RowOwners {
 
   /** A statement's row may come before any instruction of its copy, or after the last. */
   ownerOf(row: LineRow): Die {
+    const owner = this.owners.get(row) ?? this.findOwner(row);
+    this.owners.set(row, owner);
+    return owner;
+  }
+
+  private findOwner(row: LineRow): Die {
     const { address } = row;
     const copies = this.copiesFor(row);
     const inside = copies.length === 1 ? copies[0] : copies.findLast((one) => one.contains(address));
     if (inside) return inside;
-    let [owner, least] = [this.functions.findLast((one) => one.contains(address)) ?? this.host, Infinity];
+    let [owner, least] = [copies[0] ?? this.functions.findLast((one) => one.contains(address)) ?? this.host, Infinity];
     for (const copy of copies) {
       // Of equal distances, an entry there wins, and then code that is still to come.
       const gaps = copy.ranges.map(({ start, end }) => Math.max(start - address, address - end + 0.5));
@@ -92,6 +152,19 @@ export class RowOwners {
     }
     return owner;
   }
+}
+
+function styleOf(host: Die, rows: readonly LineRow[]): RowStyle {
+  const { producer, language } = host.unit;
+  if (!producer.startsWith("GNU")) {
+    const optimised = [At.call_all_calls, At.GNU_all_call_sites].some((attribute) => host.has(attribute));
+    return optimised || language === "rust" ? "mixed" : "plain";
+  }
+  // A marker takes no room, so another row follows it at once. The function's own first row does so in any case.
+  const isMarker = (row: LineRow, index: number) =>
+    row.statement && rows[index + 1]?.address === row.address && (row.view > 0 || row.address !== host.entry);
+  if (rows.some(isMarker)) return "marked";
+  return rows.some((row) => !row.statement) ? "mixed" : "plain";
 }
 
 /** The copy whose call a copy is part of, which is mostly itself. */

@@ -1,0 +1,110 @@
+/** Follows every path through a subprogram, to learn in what state control reaches the rows of one region of source. */
+import { Flow } from "../../arch/x86/opcodes.ts";
+import { continues, holds, isMarked, Mark, type Piece } from "../../arch/x86/piece.ts";
+import type { LineRow } from "../../binary/dwarf/types.ts";
+import type { Address } from "../../model/address.ts";
+import type { RowOwners } from "./owners.ts";
+
+/** A line, or an inlined copy. */
+export interface Region {
+  readonly owners: RowOwners;
+  /** Its own rows, by address. */
+  readonly rows: readonly LineRow[];
+  /** Whether reaching a statement that is not its own means that the region has been left. */
+  readonly isOutside: (row: LineRow) => boolean;
+}
+
+/**
+ * What control has met since it last was in the region. Where instructions of different lines are interleaved, an
+ * outside row alone is only `strayed`, and a call or a jump alone `called`. These are bits, as paths may differ.
+ */
+export const State = { fresh: 1, inside: 2, strayed: 4, called: 8, left: 16 } as const;
+export const ARRIVING = State.fresh | State.left;
+
+/** Stands for the instruction before the first. */
+export const NOWHERE = Number.NEGATIVE_INFINITY;
+
+export class Walk {
+  /** The states in which each own row is reached. */
+  readonly arrivals = new Map<LineRow, number>();
+  /** For each target of jumps: the instructions that lead there, with the states after them. */
+  readonly joins = new Map<Address, Map<Address, number>>();
+  private readonly own: ReadonlySet<LineRow>;
+  private readonly seen: Uint8Array[];
+  private readonly interleaved: boolean;
+
+  /** @param parts none if there is no decoder: rows are then taken in the order of their addresses */
+  constructor(
+    private readonly region: Region,
+    private readonly parts: readonly Piece[],
+  ) {
+    const { owners, rows } = region;
+    this.own = new Set(rows);
+    this.seen = parts.map(({ marks }) => new Uint8Array(marks.length));
+    this.interleaved = owners.style === "mixed";
+    if (parts[0]) this.flood(parts[0].start);
+    else owners.rows.reduce((state: number, row) => this.meet(row, state), State.fresh);
+    // Exception handlers, and the targets of jumps that are not understood.
+    for (const row of rows) if (!this.arrivals.has(row) && !this.joins.has(row.address)) this.flood(row.address);
+  }
+
+  /** The state just before a row, on a straight way there from a join. It is 0 if that way does not pass the row. */
+  stateBefore(row: LineRow, join: Address, from: Address, start: number): number {
+    const { owners } = this.region;
+    let state = start;
+    for (let at = join; at <= row.address; at++) {
+      for (const one of owners.rowsReached(at, at === join ? this.jumpOrNowhere(from, join) : NOWHERE)) {
+        if (one === row) return state;
+        state = this.step(one, state);
+      }
+    }
+    return 0;
+  }
+
+  private jumpOrNowhere(from: Address, to: Address): Address {
+    const decoder = this.parts.find((part) => holds(part, from))?.decoder;
+    return decoder?.decode(from) && !(continues(decoder.flow) && decoder.next === to) ? from : NOWHERE;
+  }
+
+  private step(row: LineRow, state: number): number {
+    if (this.own.has(row)) return State.inside;
+    if (state & (ARRIVING | State.strayed) || !row.statement || !this.region.isOutside(row)) return state;
+    return state === State.inside && this.interleaved ? State.strayed : State.left;
+  }
+
+  private meet(row: LineRow, state: number): number {
+    if (this.own.has(row)) this.arrivals.set(row, (this.arrivals.get(row) ?? 0) | state);
+    return this.step(row, state);
+  }
+
+  private flood(start: Address): void {
+    const { owners } = this.region;
+    const pending = [{ to: start, from: NOWHERE, state: State.fresh as number }];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      let { to: address, from, state } = next;
+      const index = this.parts.findIndex((one) => holds(one, address));
+      const [part, seen] = [this.parts[index], this.seen[index]!];
+      for (let jump = from; part?.decoder.decode(address); jump = NOWHERE) {
+        const { flow, target, next: after } = part.decoder;
+        if (jump !== NOWHERE || isMarked(part, address, Mark.target)) {
+          const ways = this.joins.get(address) ?? new Map<Address, number>();
+          this.joins.set(address, ways.set(from, (ways.get(from) ?? 0) | state));
+        }
+        for (const row of owners.rowsReached(address, jump)) state = this.meet(row, state);
+        if (seen[address - part.start]! & state) break;
+        seen[address - part.start]! |= state;
+        if (flow !== Flow.next && this.interleaved) {
+          state = state === State.inside ? State.called : state === State.strayed ? State.left : state;
+        }
+        from = address;
+        if (flow === Flow.jump || flow === Flow.branch) pending.push({ to: target, from, state });
+        if (flow === Flow.indirectJump) {
+          const targets = part.indirectJumps.find((one) => one.address === from)?.targets ?? [];
+          for (const to of targets) pending.push({ to, from, state });
+        }
+        if (!continues(flow)) break;
+        address = after;
+      }
+    }
+  }
+}
