@@ -3,8 +3,9 @@ import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import { formatAddress } from "../../model/address.ts";
 import { parameterLocations, resultLocations, type Signature } from "./convention.ts";
-import { FunctionAtSite } from "./dwarf/function.ts";
+import { FunctionAtSite, UNLISTED } from "./dwarf/function.ts";
 import { isSingle } from "./dwarf/location-lists.ts";
+import { resultOf } from "./dwarf/result.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { localsAt, subprogramOf } from "./dwarf/visible.ts";
 import { findGlobal } from "./globals.ts";
@@ -114,7 +115,8 @@ export function scopeAt(given: ValueSite): ValueScope {
         return all[position - 1]!();
       }
       const { func, frame } = described();
-      const parameter = func?.parameters[position - 1];
+      if (func?.hasUnlistedParameters) return { type: RAW_WORD, location: absent(UNLISTED) };
+      const parameter = func?.parameters.filter((die) => die.name !== ".dict")[position - 1];
       if (parameter) return func.passed(parameter);
       if (position > MOST_ARGUMENTS || (func && !func.takesMore)) {
         throw new UnknownValue(`${name} has ${func?.parameters.length ?? "fewer"} parameters, so no $arg${position}`);
@@ -123,7 +125,7 @@ export function scopeAt(given: ValueSite): ValueScope {
     },
     result() {
       const { func, frame } = described();
-      if (func?.isDescribed) return func.result();
+      if (func?.isDescribed) return resultOf(func);
       const [location] = resultLocations(binary.machine, { ...unknown, results: [RAW_WORD] }, frame.space);
       return { type: RAW_WORD, location: location!, untyped: true };
     },

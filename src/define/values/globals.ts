@@ -2,12 +2,15 @@
 import type { Binary } from "../../binary/binary.ts";
 import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
-import { constant } from "../../model/expression.ts";
+import { constant, type Expr } from "../../model/expression.ts";
 import { guarded } from "./dwarf/function.ts";
-import type { SiteFrame } from "./dwarf/site-frame.ts";
+import { SiteFrame } from "./dwarf/site-frame.ts";
 import { sourceType } from "./dwarf/types.ts";
 import { absent, inMemory, type Location, type Operand } from "./operand.ts";
+import { biasOf } from "./other-objects.ts";
 import { RAW_WORD } from "./source-type.ts";
+
+const UNKNOWN_BIAS: Expr = { op: "unavailable" };
 
 function sharedScopes(a: string, b: string): number {
   const [first, second] = [a.split("::"), b.split("::")];
@@ -68,35 +71,45 @@ function bySymbol(frame: SiteFrame, name: string): Operand | undefined {
   return { type: { ...RAW_WORD, size }, location, untyped: true };
 }
 
-/** Its type is in the library that defines it, and its address in the site's own object. */
-function imported(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
-  for (const other of frame.site.others?.() ?? []) {
-    const [die] = other === frame.site.binary ? [] : described(other, name, from);
-    if (!die) continue;
-    const symbol = die.linkageName ?? name;
-    const address = frame.object.bound(symbol);
-    const unknown = absent(`it is in ${other.name}, and ${frame.site.binary.name} does not refer to it`);
-    const location = bySymbol(frame, symbol)?.location ?? (address ? inMemory(address, "user") : unknown);
-    return { type: sourceType(die.type), location };
+/** In another object of the target. Where the site's own object refers to it, that is the copy in use. */
+function foreign(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
+  const { site, object } = frame;
+  const objects = [...(site.others?.() ?? [])];
+  for (const other of objects) {
+    // Its symbols say whether opening its debug information is worth it.
+    if (other === site.binary || other.symbols.containing(name.replace(/.*(::|\.)/s, "")).length === 0) continue;
+    const bias = biasOf(other, object, objects);
+    const there = new SiteFrame({ binary: other, address: 0, kind: "point" }, undefined, bias ?? UNKNOWN_BIAS);
+    const [die] = described(other, name, from);
+    const found = own(there, name, from) ?? bySymbol(there, name);
+    if (!found) continue;
+    const symbol = die?.linkageName ?? name;
+    const address = object.bound(symbol);
+    const location = bySymbol(frame, symbol)?.location ?? (address && inMemory(address, "user"));
+    return { ...found, location: location ?? found.location };
   }
   return undefined;
 }
 
+function own(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
+  const [die, ...others] = described(frame.site.binary, name, from);
+  if (!die) return undefined;
+  const type = sourceType(die.type);
+  if (others.some((other) => placeKey(other) !== placeKey(die))) return { type, location: ambiguous(name) };
+  const supplied = die.flag(At.external) ? bound(frame, die.linkageName ?? name) : undefined;
+  return { type, location: supplied ?? guarded(() => frame.variable(die)) };
+}
+
 export function findGlobal(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {
-  const { binary } = frame.site;
-  const [die, ...others] = described(binary, name, from);
-  if (die) {
-    const type = sourceType(die.type);
-    if (others.some((other) => placeKey(other) !== placeKey(die))) return { type, location: ambiguous(name) };
-    const supplied = die.flag(At.external) ? bound(frame, die.linkageName ?? name) : undefined;
-    return { type, location: supplied ?? guarded(() => frame.variable(die)) };
-  }
-  const own = bySymbol(frame, name);
-  const declared = (from?.origin.unit.root.children ?? []).find((one) => one.tag === Tag.variable && one.name === name);
-  const address = own || frame.site.kernel ? undefined : frame.object.bound(declared?.linkageName ?? name);
-  const location = own?.location ?? (address && inMemory(address, "user"));
+  const { binary, kernel } = frame.site;
+  const defined = own(frame, name, from);
+  if (defined) return defined;
+  const symbol = bySymbol(frame, name);
+  const declared = from?.origin.unit.root.children.find((one) => one.tag === Tag.variable && one.name === name);
+  const address = symbol || kernel ? undefined : frame.object.bound(declared?.linkageName ?? name);
+  const location = symbol?.location ?? (address && inMemory(address, "user"));
   if (declared && location) return { type: sourceType(declared.type), location };
   const isCopy = binary.dynamic.relocations().some((one) => one.kind === "copy" && one.symbol === name);
-  if (own && !isCopy) return own;
-  return imported(frame, name, from) ?? own ?? (location && { type: RAW_WORD, location, untyped: true });
+  if (kernel || (symbol && !isCopy)) return symbol;
+  return foreign(frame, name, from) ?? (location && { type: RAW_WORD, location, untyped: true });
 }

@@ -3,9 +3,8 @@ import { X86 } from "../../arch/registers.ts";
 import type { Binary } from "../../binary/binary.ts";
 import type { DynamicRelocation } from "../../binary/elf/types.ts";
 import type { Address } from "../../model/address.ts";
-import { binary, type Expr, given, load, register, select } from "../../model/expression.ts";
+import { binary, type Expr, load, register, select } from "../../model/expression.ts";
 import { Unknowable } from "./dwarf/arithmetic.ts";
-import type { ValueSite } from "./site.ts";
 
 const UNAVAILABLE: Expr = { op: "unavailable" };
 const THREAD = register(X86.fsBase);
@@ -14,14 +13,11 @@ const THREAD = register(X86.fsBase);
 const VECTOR = load(binary("add", THREAD, 8), 8, "user");
 
 export class ObjectMemory {
-  readonly bias: Expr;
-  private readonly object: Binary;
-
-  constructor(private readonly site: ValueSite) {
-    this.object = site.binary;
-    // After a tail call, a return may be in another object.
-    this.bias = site.kind === "return" ? { op: "entry", value: given("bias") } : given("bias");
-  }
+  /** @param bias where the object is loaded, less where it was linked */
+  constructor(
+    readonly object: Binary,
+    readonly bias: Expr,
+  ) {}
 
   address(linked: Address): Expr {
     return binary("add", this.bias, linked);
@@ -68,7 +64,7 @@ export class ObjectMemory {
   threadLocal(offset: Expr): Expr {
     const { elf, dynamic, machine, symbols } = this.object;
     const { tls } = elf;
-    if (!tls || machine !== "x86-64" || this.site.kernel) throw new Unknowable("thread-locals cannot be read here");
+    if (!tls || machine !== "x86-64") throw new Unknowable("thread-locals cannot be read here");
     if (dynamic.executable) {
       // The program's block ends at the thread pointer, and starts aligned as its image is.
       const padding = BigInt(-tls.address - tls.memorySize) & BigInt(Math.max(1, tls.align) - 1);

@@ -1,17 +1,17 @@
-// about: what the optimiser took apart: a pointer to a struct in registers, a clone's dropped parameter and result, constants
+// about: what the optimiser took apart: a pointer to a register, a struct in formulas, a clone's dropped parameter and result, constants
 // build: gcc -O2 -g -o prog "$SRC"
-// sonde: trace 'length span span->to *span label' 'scaled n unused factor' 'scaled%return $retval' 'logged%return $retval' -- ./prog
-// values: [{"span":null,"span->to":11,"*span":{"from":1,"to":11},"label":"wide"},{"n":10,"unused":77,"factor":3},{"$retval":30},{"n":2,"unused":78,"factor":3},{"$retval":6},{"$retval":null}]
+// sonde: trace 'length limit *limit span label' 'scaled n unused factor' 'scaled%return $retval' 'logged%return $retval' 'used%return $retval' -- ./prog
+// values: [{"limit":null,"*limit":3,"span":{"from":2,"to":12},"label":"wide"},{"n":10,"unused":77,"factor":3},{"$retval":30},{"n":2,"unused":78,"factor":3},{"$retval":6},{"$retval":null},{"$retval":24}]
 #include <stdio.h>
 
 struct span { int from, to; };
 
 __attribute__((noipa)) void show(int n) { printf("%d\n", n); }
 
-static inline int length(const struct span *span, const char *label) {
-  show(span->from + label[0]);
-  show(span->to);
-  return span->to - span->from;
+static inline int length(const int *limit, struct span span, const char *label) {
+  show(span.from + label[0]);
+  show(*limit);
+  return span.to - span.from;
 }
 
 static __attribute__((noinline)) int scaled(int n, int unused, int factor) {
@@ -25,9 +25,13 @@ static __attribute__((noinline)) int logged(int n) {
   return n * 1000;
 }
 
+static __attribute__((noinline)) int used(const struct span *span) { return span->to * 2; }
+
 int main(int argc, char **argv) {
-  struct span span = {argc, argc + 10};
-  show(scaled(length(&span, "wide"), 77, 3));
+  struct span span = {argc * 2, argc * 2 + 10}, other = {argc, argc + 11};
+  int limit = argc * 3;
+  show(scaled(length(&limit, span, "wide"), 77, 3));
   show(scaled(argc + 1, 78, 3));
   logged(argc);
+  show(used(&other));
 }

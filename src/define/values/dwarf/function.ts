@@ -1,11 +1,10 @@
 /** A function's variables and results at a site, where DWARF alone would give a place that is not yet filled. */
 
-import { alignUp } from "../../../arch/conventions/convention.ts";
+import { isDeepStrictEqual } from "node:util";
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import { binary } from "../../../model/expression.ts";
-import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
-import { parameterLocations, resultLocations, type Signature } from "../convention.ts";
+import { parameterLocations, type Signature } from "../convention.ts";
 import {
   absent,
   bitsOf,
@@ -16,21 +15,20 @@ import {
   OPTIMISED_OUT,
   type Operand,
   partsOf,
-  UnknownValue,
   wordOf,
 } from "../operand.ts";
-import { RAW_WORD, type SourceMember, type SourceType } from "../source-type.ts";
+import { RAW_WORD, type SourceType } from "../source-type.ts";
+import { mayPassOtherwise } from "./alterations.ts";
 import { Unknowable } from "./arithmetic.ts";
 import { evaluateValue } from "./evaluate.ts";
 import { entryAt, isSingle } from "./location-lists.ts";
 import { beforePrologue, bodyStart } from "./prologue.ts";
-import { NO_FRAME, type SiteFrame } from "./site-frame.ts";
+import { NO_FRAME, SiteFrame } from "./site-frame.ts";
 import { dimensions, underlying } from "./type-names.ts";
 import { languageOf, sourceType } from "./types.ts";
 import { localsAt, parametersOf, resultsOf } from "./visible.ts";
 
-const DW_CC_normal = 1;
-const CLONE = /\.(isra|constprop|part|specialized|argprom)\b/;
+export const UNLISTED = "the function has blank parameters, which Go does not describe";
 
 /** The largest parameter that is copied, word by word, from the entry to a site in the prologue. */
 const COPIED_BYTES = 64;
@@ -50,7 +48,7 @@ export class FunctionAtSite {
   /** @param die a subprogram or an inlined subroutine */
   constructor(
     readonly die: Die,
-    private readonly frame: SiteFrame,
+    readonly frame: SiteFrame,
   ) {
     this.parameters = parametersOf(die);
   }
@@ -72,11 +70,23 @@ export class FunctionAtSite {
     return !this.isInlined && (isVariadic || !this.isDescribed);
   }
 
-  /** Whether the compiler changed what its callers pass or get. */
-  private get isAltered(): boolean {
-    if ((this.die.number(At.calling_convention) ?? DW_CC_normal) !== DW_CC_normal) return true;
-    const symbols = this.die.entry === undefined ? [] : this.frame.site.binary.symbols.at(this.die.entry);
-    return symbols.some(({ name }) => CLONE.test(name));
+  /** Go lists no blank parameter, which shows in that the others are not where they would be without it. */
+  get hasUnlistedParameters(): boolean {
+    if (languageOf(this.die) !== "go" || this.isInlined) return false;
+    const { site, space, subprogram } = this.frame;
+    const start = new SiteFrame({ ...site, address: this.die.entry ?? site.address }, subprogram);
+    const expected = parameterLocations(site.binary.machine, this.signature(), space).slice(
+      Number(this.hasUnlistedDictionary),
+    );
+    return this.parameters.some((die, index) => {
+      const [word, wanted] = [start.variable(die), expected[index]!].map((location) => bitsOf(location, 0, 8));
+      return word !== undefined && !isDeepStrictEqual(word, wanted);
+    });
+  }
+
+  /** An instance of a Go generic is passed its types. */
+  private get hasUnlistedDictionary(): boolean {
+    return this.die.name?.includes("[go.shape") === true && !this.parameters.some(({ name }) => name === ".dict");
   }
 
   signature(): Signature {
@@ -91,7 +101,7 @@ export class FunctionAtSite {
         ? { kind: "opaque", name: "", size: 0, reason: "" }
         : type;
     });
-    return { parameters, results, language };
+    return { parameters: this.hasUnlistedDictionary ? [RAW_WORD, ...parameters] : parameters, results, language };
   }
 
   /** Go calls a variable that moved to the heap `&x`, and gives the type of its pointer. */
@@ -118,10 +128,14 @@ export class FunctionAtSite {
   private onEntry(die: Die, frame: SiteFrame): Location {
     const language = languageOf(this.die);
     const byConvention = (): Location =>
-      parameterLocations(frame.site.binary.machine, this.signature(), frame.space)[this.parameters.indexOf(die)]!;
-    // Go's locations leave out padding and unused parts, and its convention has no exceptions.
-    if (language === "go") return byConvention();
+      parameterLocations(frame.site.binary.machine, this.signature(), frame.space)[
+        this.parameters.indexOf(die) + Number(this.hasUnlistedDictionary)
+      ]!;
     const described = frame.variable(die);
+    if (language === "go") {
+      if (!this.hasUnlistedParameters) return byConvention();
+      return die.name?.startsWith("&") ? absent(UNLISTED) : described;
+    }
     const list = die.locations(At.location);
     if (!list) return described;
     const operations = entryAt(list, frame.site.address, 0, die)?.operations ?? [];
@@ -130,7 +144,8 @@ export class FunctionAtSite {
     // A list that starts late may start with a value that the body has assigned.
     const rewound = isSingle(list) || unwritten || language === "rust" ? beforePrologue(frame, die) : undefined;
     if (rewound && (language === "rust" || covers(rewound, sourceType(die.type).size))) return rewound;
-    const conventional = this.isAltered || language === "rust" ? undefined : byConvention();
+    const conventional =
+      mayPassOtherwise(frame.site.binary, this.die) || language === "rust" ? undefined : byConvention();
     if (conventional && conventional.kind !== "absent") return conventional;
     return rewound ?? (unwritten ? absent(NO_FRAME) : described);
   }
@@ -183,31 +198,6 @@ export class FunctionAtSite {
       if (word) return attribute === At.count ? word : binary("add", word, 1);
     }
     return undefined;
-  }
-
-  /** Go's several results are the members of one struct. */
-  result(): Operand {
-    const { site, space } = this.frame;
-    const signature = this.signature();
-    const [type, ...more] = signature.results;
-    if (!type) throw new UnknownValue(`${site.function ?? this.die.name} returns nothing, so it has no $retval`);
-    const locations = resultLocations(site.binary.machine, signature, space);
-    if (more.length === 0) return { type, location: locations[0]! };
-    let size = 0;
-    const members = resultsOf(this.die).map((die, index): SourceMember => {
-      const offset = size;
-      size += alignUp(signature.results[index]!.size, 8);
-      return {
-        name: /^[~_]/.test(die.name ?? "_") ? `${index}` : die.name!.replace("&", ""),
-        offset,
-        type: signature.results[index]!,
-      };
-    });
-    const parts = members.flatMap((member, index) =>
-      partsOf(locations[index]!, Math.min(member.type.size, VALUE_SIZE_LIMIT) * 8, member.offset * 8),
-    );
-    const name = `(${signature.results.map((one) => one.name).join(", ")})`;
-    return { type: { kind: "struct", name, size, members: () => members }, location: { kind: "parts", parts } };
   }
 }
 

@@ -4,7 +4,7 @@ import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import type { FrameRow } from "../../../binary/frames/types.ts";
 import type { Address } from "../../../model/address.ts";
-import { binary, constant, type Expr, register, type Space } from "../../../model/expression.ts";
+import { binary, constant, type Expr, given, register, type Space } from "../../../model/expression.ts";
 import { registerParts } from "../convention.ts";
 import { NESTING_LIMIT } from "../members.ts";
 import { ObjectMemory } from "../object-memory.ts";
@@ -13,6 +13,7 @@ import type { ValueSite } from "../site.ts";
 import { type Entry, Unknowable } from "./arithmetic.ts";
 import { passedByCallers } from "./call-sites.ts";
 import { evaluateLocation, evaluateValue, type Frame } from "./evaluate.ts";
+import { repairedForGo } from "./go-pieces.ts";
 import { entryAt } from "./location-lists.ts";
 import { sourceType } from "./types.ts";
 
@@ -26,12 +27,16 @@ export class SiteFrame implements Frame {
   readonly space: "user" | "kernel";
   private depth = 0;
 
-  /** @param subprogram the function whose code the site is in, however much is inlined there */
+  /** @param subprogram the function whose code the site is in, however much is inlined there
+   * @param bias for the globals of an object that the site is not in */
   constructor(
     readonly site: ValueSite,
     readonly subprogram: Die | undefined,
+    bias?: Expr,
   ) {
-    this.object = new ObjectMemory(site);
+    // After a tail call, a return may be in another object.
+    const own: Expr = site.kind === "return" ? { op: "entry", value: given("bias") } : given("bias");
+    this.object = new ObjectMemory(site.binary, bias ?? own);
     this.space = site.kernel ? "kernel" : "user";
   }
 
@@ -85,6 +90,7 @@ export class SiteFrame implements Frame {
   }
 
   threadLocal(offset: Expr): Expr {
+    if (this.site.kernel) throw new Unknowable("the kernel has no thread-locals");
     return this.object.threadLocal(offset);
   }
 
@@ -141,7 +147,10 @@ export class SiteFrame implements Frame {
     const address = this.subprogram?.entry;
     if (address === undefined || this.site.noCall)
       throw new Unknowable("only its value at the function's entry is known");
-    const frame = new SiteFrame({ ...this.site, address, kind: "entry", die: this.subprogram, view: 0 }, this.subprogram);
+    const frame = new SiteFrame(
+      { ...this.site, address, kind: "entry", die: this.subprogram, view: 0 },
+      this.subprogram,
+    );
     frame.depth = this.depth + 1;
     return frame;
   }
@@ -161,11 +170,12 @@ export class SiteFrame implements Frame {
   }
 
   variable(die: Die): Location {
-    const { size } = sourceType(die.type);
+    const type = sourceType(die.type);
     const list = die.locations(At.location) ?? die.origin.locations(At.location);
     if (!list) return constantValue(die);
-    const found = entryAt(list, this.site.address, this.site.view, die);
-    return found ? this.nested(() => evaluateLocation(found.operations, size || 8, this)) : absent(OPTIMISED_OUT);
+    const written = entryAt(list, this.site.address, this.site.view, die)?.operations ?? [];
+    const operations = die.unit.language === "go" ? repairedForGo(written, type) : written;
+    return this.nested(() => evaluateLocation(operations, type.size || 8, this));
   }
 }
 

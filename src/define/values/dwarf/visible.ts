@@ -32,7 +32,7 @@ function variablesOf(scope: Die): Die[] {
 }
 
 /** Go lists a function's results among its parameters. */
-export function isResult(die: Die): boolean {
+function isResult(die: Die): boolean {
   return (
     isParameter(die) &&
     die.unit.language === "go" &&
@@ -45,7 +45,9 @@ export function parametersOf(func: Die): Die[] {
 }
 
 export function resultsOf(func: Die): Die[] {
-  return variablesOf(func).filter(isResult);
+  // It lists them twice in a function that defers a call.
+  const results = variablesOf(func).filter(isResult);
+  return results.filter((die, index) => results.findIndex(({ name }) => name === die.name) === index);
 }
 
 /** Outermost first, so that a later one hides an earlier one of its name. */
