@@ -6,6 +6,7 @@ import type { CodeFlow } from "./flow.ts";
 import { JUMP_SIZE } from "./moving.ts";
 import { Flow, Opcode } from "./opcodes.ts";
 import { isMarked, Mark } from "./piece.ts";
+import { Syscall } from "./syscalls.ts";
 
 /** Code placed before or after this instruction sees the call's number and first three arguments. */
 export interface SyscallSite {
@@ -14,7 +15,10 @@ export interface SyscallSite {
 }
 
 /** A call's number is set at most this far before it. */
-const REACH = 64;
+const REACH = 128;
+const CLEAR_THEN_SET_AL = [0x31, 0xc0, 0xb0];
+/** How glibc's `syscall` function starts: it moves rdi to rax, rsi to rdi, and rdx to rsi. */
+export const START_OF_ANY_SYSCALL = Buffer.from([0x48, 0x89, 0xf8, 0x48, 0x89, 0xf7, 0x48, 0x89, 0xd6]);
 const WATCHED_REGISTERS: readonly number[] = [rax, rdi, rsi, rdx];
 /** Before `mov $number, %eax`, these would make it another instruction. */
 const isPrefix = (byte: number): boolean => byte >> 4 === 4 || byte === 0x66;
@@ -43,16 +47,22 @@ export function syscallAfter(flow: CodeFlow, address: Address): SyscallSite | un
   return undefined;
 }
 
-export function findSyscalls(flow: CodeFlow, numbers: readonly number[]): SyscallSite[] {
+/** How code starts that makes a call: as compilers write it, and as musl's assembly does. */
+export function startsOfSyscall(number: number): Buffer[] {
+  const compiled = Buffer.from([Opcode.movImmediate, number & 0xff, number >> 8, 0, 0]);
+  return number === Syscall.clone ? [compiled, Buffer.from([...CLEAR_THEN_SET_AL, number])] : [compiled];
+}
+
+export function findSyscalls(flow: CodeFlow, starts: readonly Buffer[]): SyscallSite[] {
   const sites: SyscallSite[] = [];
   for (const { address, fileSize, executable } of flow.binary.elf.loads) {
     const code = executable ? flow.binary.bytesAt(address, fileSize) : undefined;
-    for (const number of code ? numbers : []) {
-      const pattern = Buffer.from([Opcode.movImmediate, number & 0xff, number >> 8, 0, 0]);
-      for (let at = code!.indexOf(pattern); at >= 0; at = code!.indexOf(pattern, at + 1)) {
+    if (!code) continue;
+    for (const start of starts) {
+      for (let at = code.indexOf(start); at >= 0; at = code.indexOf(start, at + 1)) {
         const site = syscallAfter(flow, address + at);
         if (!site) continue;
-        const doubtful = isPrefix(code![at - 1] ?? 0);
+        const doubtful = isPrefix(code[at - 1] ?? 0);
         const piece = doubtful ? flow.pieceAt(address + at) : undefined;
         if (!doubtful || (piece && isMarked(piece, address + at, Mark.instruction))) sites.push(site);
       }

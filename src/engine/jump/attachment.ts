@@ -16,7 +16,7 @@ import { place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
 import { homesIn, ownerOf } from "./process/home.ts";
 import { forbiddenIn } from "./process/restrictions.ts";
-import { isDead, pollPause, StoppedProcess, seize, sleep, until } from "./process/stopping.ts";
+import { isDead, pause, StoppedProcess, sleep } from "./process/stopping.ts";
 import { Visit } from "./process/visit.ts";
 import { housedProcesses, mapsOfProcess, remove, startTimeOf } from "./removing.ts";
 import { Reports } from "./reports.ts";
@@ -56,13 +56,9 @@ export class JumpAttachment implements Attachment {
     [this.command, this.pid, this.ended] = [command, command.pid, command.ended];
     if (losesPrivileges(command.path))
       throw new EngineRefusal(`${command.path} would lose its privileges under ptrace`, "run sonde as root");
-    const tracee = await seize(command.pid);
-    if (tracee) {
-      tracee.interrupt();
-      const paused = await until((waited) => pollPause(tracee, waited));
-      command.letGo();
-      this.held = await throughExec(tracee, command.pid, paused, () => false);
-    }
+    const paused = await pause(command.pid);
+    command.letGo();
+    this.held = paused && (await throughExec(paused.tracee, command.pid, paused.stop, () => false));
     command.confirm();
     if (!this.held) throw new SondeError(`${command.path} ended before it could be probed`);
     this.enter(this.held, 0);
@@ -149,8 +145,8 @@ export class JumpAttachment implements Attachment {
 
   private async leave(pid: number): Promise<void> {
     try {
-      for (const pause of DRAIN_PAUSES) {
-        if (pause > 0) await sleep(pause);
+      for (const delay of DRAIN_PAUSES) {
+        if (delay > 0) await sleep(delay);
         if (!homesIn(mapsOfProcess(pid)).some(({ inode }) => inode === this.session.shared.inode)) return;
         using stopped = await StoppedProcess.stop(pid);
         if (stopped.threads.length === 0 || this.leaveStopped(stopped)) return;

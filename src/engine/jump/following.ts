@@ -11,7 +11,7 @@ import { differences, place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
 import { arenasOf, type Home, homesIn } from "./process/home.ts";
 import { forbiddenBy, STRICT } from "./process/restrictions.ts";
-import { isDead, pollPause, StoppedProcess, seize, stateOf, until } from "./process/stopping.ts";
+import { isDead, pause, StoppedProcess, stateOf } from "./process/stopping.ts";
 import { translate } from "./process/translation.ts";
 import { Visit } from "./process/visit.ts";
 import { housedProcesses } from "./removing.ts";
@@ -116,12 +116,9 @@ export class Follower {
     const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
     if (losesPrivileges(`/proc/${tid}/${folder}${name}`))
       throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
-    const tracee = await seize(tid);
-    if (!tracee) return;
-    tracee.interrupt();
-    const paused = await until((waited) => pollPause(tracee, waited));
+    const paused = await pause(tid);
     answer();
-    using stopped = paused.kind === "gone" ? undefined : await throughExec(tracee, pid, paused, () => this.stopping);
+    using stopped = paused && (await throughExec(paused.tracee, pid, paused.stop, () => this.stopping));
     if (!stopped || this.stopping) return;
     using visit = new Visit(stopped);
     refuseIfUnwatchable(this.session, visit);

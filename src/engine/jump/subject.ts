@@ -1,7 +1,13 @@
 /** What is to be done to one file, wherever it is mapped: its hooks, the engine's watches, and their windows. */
 import path from "node:path";
 import { type CodeFlow, flowOf } from "../../arch/x86/flow.ts";
-import { findSyscalls, type SyscallSite, syscallAfter } from "../../arch/x86/syscall-sites.ts";
+import {
+  findSyscalls,
+  START_OF_ANY_SYSCALL,
+  type SyscallSite,
+  startsOfSyscall,
+  syscallAfter,
+} from "../../arch/x86/syscall-sites.ts";
 import { Syscall } from "../../arch/x86/syscalls.ts";
 import { type Window, WindowPlanner } from "../../arch/x86/windows.ts";
 import type { Binary } from "../../binary/binary.ts";
@@ -73,14 +79,14 @@ function findWatches(flow: CodeFlow, interests: Interests): [WatchName, SyscallS
   if (!loader && !library) return watches;
   watches.push(["watchLoader", returnsOf(flow, "_dl_debug_state")]);
   // The loader closes a library's file as soon as all of it is mapped.
-  if (loader && interests.libraries) watches.push(["watchLoader", findSyscalls(flow, [Syscall.close])]);
+  if (loader && interests.libraries) watches.push(["watchLoader", findSyscalls(flow, startsOfSyscall(Syscall.close))]);
   if (loader) return watches;
-  const byNumber = findSyscalls(
-    flow,
-    WATCHED_SYSCALLS.map((each) => Syscall[each]),
-  );
-  const generic = addressesOf(binary, "syscall").flatMap((entry) => syscallAfter(flow, entry) ?? []);
-  watches.push(["watchSyscall", [...byNumber, ...generic]]);
+  const named = addressesOf(binary, "syscall").flatMap((entry) => syscallAfter(flow, entry) ?? []);
+  const starts = WATCHED_SYSCALLS.flatMap((each) => startsOfSyscall(Syscall[each]));
+  watches.push([
+    "watchSyscall",
+    [...named, ...findSyscalls(flow, named.length > 0 ? starts : [...starts, START_OF_ANY_SYSCALL])],
+  ]);
   // It names another thread by writing to /proc.
   if (interests.names) watches.push(["watchRename", returnsOf(flow, "pthread_setname_np")]);
   return watches;

@@ -39,9 +39,12 @@ function emitWatch({ code }: Context, start: Label, body: (done: Label) => void)
   code.emit("popf", "ret");
 }
 
-function emitAsk({ code, functions }: Context, kind: number, first: Gpr = rdi, second: Gpr = rsi): void {
+function emitAsk(context: Context, kind: number, first: Gpr = rdi, second: Gpr = rsi): void {
+  const { code, functions } = context;
   code.load(r8, second);
   code.store(at(rsp), first);
+  // Sonde will stop the thread that is named, so a cached identity will not do: a vfork may have gone unseen.
+  emitNewEpoch(context);
   code.call(functions.current);
   code.set(rdi, kind);
   code.load(rsi, rax);

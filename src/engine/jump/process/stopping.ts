@@ -25,6 +25,9 @@ export async function until<T>(look: (waited: number) => T | undefined): Promise
   }
 }
 
+const stuck = (pid: number): EngineRefusal =>
+  new EngineRefusal(`a thread of process ${pid} is stuck in the kernel`, "try again later");
+
 export function stateOf(tracee: Tracee): ThreadState {
   return new ThreadState(tracee.registers(REGISTERS_SIZE));
 }
@@ -35,7 +38,7 @@ export function isDead(tid: number): boolean {
 }
 
 /** Gives nothing for a thread that has ended. */
-export async function seize(tid: number): Promise<Tracee | undefined> {
+async function seize(tid: number): Promise<Tracee | undefined> {
   let untraced = 0;
   const result = await until((waited) => {
     const tracee = Tracee.seize(tid);
@@ -60,7 +63,7 @@ export async function seize(tid: number): Promise<Tracee | undefined> {
 }
 
 /** Call it until it gives a stop, after `interrupt`. A signal that comes first is delivered. */
-export function pollPause(tracee: Tracee, waited: number): Stop | undefined {
+function pollPause(tracee: Tracee, waited: number): Stop | undefined {
   const stop = tracee.poll();
   if (!stop && (waited <= Patience.busy || !isDead(tracee.tid))) return undefined;
   if (!stop) {
@@ -71,6 +74,17 @@ export function pollPause(tracee: Tracee, waited: number): Stop | undefined {
   tracee.interrupt();
   tracee.resume("continue", stop);
   return undefined;
+}
+
+/** Stops one thread. Gives nothing if it has ended. */
+export async function pause(tid: number): Promise<{ tracee: Tracee; stop: Stop } | undefined> {
+  const tracee = await seize(tid);
+  if (!tracee) return undefined;
+  tracee.interrupt();
+  const stop = await until((waited) => pollPause(tracee, waited) ?? (waited > Patience.stop ? "stuck" : undefined));
+  if (stop !== "stuck") return stop.kind === "gone" ? undefined : { tracee, stop };
+  void letGo(tracee);
+  throw stuck(tid);
 }
 
 /** A thread cannot be let go before it has stopped. */
@@ -124,8 +138,7 @@ export class StoppedProcess implements Disposable {
       if (repeat) tracee.setRegisters(repeat.bytes);
     }
     if (running.size === 0) return true;
-    if (waited > Patience.stop)
-      throw new EngineRefusal(`a thread of process ${this.pid} is stuck in the kernel`, "try again later");
+    if (waited > Patience.stop) throw stuck(this.pid);
     return undefined;
   }
 
