@@ -64,6 +64,17 @@ export function threadsOf(pid: number): number[] {
   return numbersIn(`/proc/${pid}/task`);
 }
 
+/** Once the first thread has exited, /proc shows a process's memory and files only under another. */
+export function livingThread(pid: number): number {
+  const lives = (tid: number): boolean => readStatus(tid).has("VmSize");
+  return lives(pid) ? pid : (threadsOf(pid).find(lives) ?? pid);
+}
+
+/** A link to the very file that is mapped there, which only root may follow. */
+export function mappedFile(tid: number, { start, end }: Pick<MapEntry, "start" | "end">): string {
+  return `/proc/${tid}/map_files/${start.toString(16)}-${end.toString(16)}`;
+}
+
 export function allProcesses(): number[] {
   return numbersIn("/proc");
 }

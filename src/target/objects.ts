@@ -1,7 +1,7 @@
 /** The binaries that a target runs: its program, then its libraries. */
 import fs from "node:fs";
 import type { Binary } from "../binary/binary.ts";
-import { type MapEntry, readMaps } from "../linux/proc.ts";
+import { livingThread, type MapEntry, mappedFile, readMaps } from "../linux/proc.ts";
 import { SondeError } from "../model/errors.ts";
 import type { Target } from "../model/request.ts";
 import type { Binaries } from "./binaries.ts";
@@ -11,7 +11,7 @@ import { executableOf, findProgram } from "./program.ts";
 
 /** Each library is opened only when the iteration reaches it. The whole machine has none. */
 export function* objectsOf(target: Target, binaries: Binaries): Generator<Binary> {
-  if (target.kind === "process") yield* mappedObjects(target.pid, binaries);
+  if (target.kind === "process") yield* mappedObjects(livingThread(target.pid), binaries);
   else if (target.kind === "command") {
     const program = binaries.open(fs.realpathSync.native(executableOf(findProgram(target.argv[0] ?? ""))));
     yield program;
@@ -20,9 +20,10 @@ export function* objectsOf(target: Target, binaries: Binaries): Generator<Binary
 }
 
 /** A path to the very file that a process maps, though it be deleted, replaced or in a container. */
-export function pathOfMapped(pid: number, { start, end, name: path, inode }: MapEntry): string | undefined {
+export function pathOfMapped(pid: number, entry: MapEntry): string | undefined {
+  const { name: path, inode } = entry;
   // Only root may follow this link. Others go by the inode, which an overlay file system may give differently.
-  const exact = `/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`;
+  const exact = mappedFile(pid, entry);
   const truth = statFile(exact);
   const inside = `/proc/${pid}/root${path}`;
   const found = [path, inside, `/proc/${pid}/exe`, exact].find((candidate) => {

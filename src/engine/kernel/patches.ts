@@ -4,7 +4,7 @@
  */
 import fs from "node:fs";
 import { Opcode } from "../../arch/x86/opcodes.ts";
-import { allProcesses, readMaps } from "../../linux/proc.ts";
+import { allProcesses, livingThread, mappedFile, readMaps } from "../../linux/proc.ts";
 import { ProcessMemory } from "../../linux/process-memory.ts";
 import { formatAddress } from "../../model/address.ts";
 import { EngineRefusal } from "../../model/errors.ts";
@@ -13,10 +13,10 @@ import type { UserSpot } from "./user-spots.ts";
 
 function changedSpot(pid: number, file: fs.Stats, spots: readonly UserSpot[]): UserSpot | undefined {
   const mappings = readMaps(pid).filter(
-    ({ inode, permissions, start, end }) =>
-      inode === file.ino &&
-      permissions.includes("x") &&
-      fs.statSync(`/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`).dev === file.dev,
+    (entry) =>
+      entry.inode === file.ino &&
+      entry.permissions.includes("x") &&
+      fs.statSync(mappedFile(pid, entry)).dev === file.dev,
   );
   if (mappings.length === 0) return undefined;
   using memory = new ProcessMemory(pid);
@@ -35,7 +35,7 @@ export function refuseChangedCode(tasks: Tasks, path: string, spots: readonly Us
   for (const pid of tasks.kind === "system" ? allProcesses() : [tasks.pid]) {
     let changed: UserSpot | undefined;
     try {
-      changed = changedSpot(pid, file, spots);
+      changed = changedSpot(livingThread(pid), file, spots);
     } catch (error) {
       // The process has ended, or this user may probe it but not read it.
       if (!["ENOENT", "ESRCH", "EACCES", "EPERM"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;

@@ -10,12 +10,13 @@ import {
   PerfType,
 } from "../../linux/perf-event.ts";
 import { PerfRing } from "../../linux/perf-ring.ts";
-import { allProcesses, readMaps } from "../../linux/proc.ts";
+import { allProcesses, livingThread, readMaps } from "../../linux/proc.ts";
 import { decodeSideRecord, LostRecord, RecordHeader, RecordType } from "../../model/perf-records.ts";
 import type { CodeSymbol, Mapping, SideRecord } from "../../model/records.ts";
 import { readKernelSymbols } from "../../target/kernel/symbols.ts";
 import type { AttachOptions } from "../engine.ts";
 import { clockOffset, NANOSECONDS } from "./environment.ts";
+import { MappedFiles } from "./mapped-files.ts";
 import type { Tasks } from "./placing.ts";
 
 /** Nothing is read while hooks are placed or removed, so a ring has to hold all the pokes of that. */
@@ -26,17 +27,18 @@ const OUT_OF_LINE = ["__builtin__kprobes", "__builtin__ftrace"];
 const QUIET_MILLISECONDS = 400;
 const QUIET_ATTEMPTS = 10;
 
-function mappingsOf(pid: number): Mapping[] {
-  const executable = readMaps(pid).filter((entry) => entry.permissions.includes("x"));
-  return executable.map(({ start, end, offset, name }) => ({
-    type: "mapping",
-    time: 0,
-    pid,
-    start,
-    end,
-    offset,
-    name,
-  }));
+function mappingsOf(pid: number, files: MappedFiles): Mapping[] {
+  const tid = livingThread(pid);
+  try {
+    const executable = readMaps(tid).filter((entry) => entry.permissions.includes("x"));
+    return executable.map(({ start, end, offset, name }) =>
+      files.withPath({ type: "mapping", time: 0, pid, start, end, offset, name }, tid),
+    );
+  } catch (error) {
+    // A user may be allowed to probe a process and not to look into it.
+    if ((error as NodeJS.ErrnoException).code === "EACCES") return [];
+    throw error;
+  }
 }
 
 function existingPages(): CodeSymbol[] {
@@ -48,6 +50,7 @@ function existingPages(): CodeSymbol[] {
 
 export class SideRecords implements Disposable {
   private readonly rings: PerfRing[] = [];
+  private readonly files = new MappedFiles();
   private pending: SideRecord[] = [];
   /** The processes whose records count, unless all do. */
   private readonly family?: Set<number>;
@@ -66,7 +69,8 @@ export class SideRecords implements Disposable {
       if (options.mappings || options.code) for (const cpu of onlineCpus()) this.openRing(cpu);
       if (options.code) this.pending = existingPages();
       if (!options.mappings || tasks.kind === "command") return;
-      this.pending = this.pending.concat((tasks.kind === "system" ? allProcesses() : [tasks.pid]).flatMap(mappingsOf));
+      const pids = tasks.kind === "system" ? allProcesses() : [tasks.pid];
+      this.pending = this.pending.concat(pids.flatMap((pid) => mappingsOf(pid, this.files)));
     } catch (error) {
       this[Symbol.dispose]();
       throw error;
@@ -88,7 +92,7 @@ export class SideRecords implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const ring of this.rings.splice(0)) ring[Symbol.dispose]();
+    for (const part of [...this.rings.splice(0), this.files]) part[Symbol.dispose]();
   }
 
   private openRing(cpu: number): void {
@@ -114,7 +118,9 @@ export class SideRecords implements Disposable {
     // A record may follow from one that came on another CPU just after its ring was read: hence twice.
     const raw = [...this.rings, ...this.rings].flatMap((ring) => ring.take());
     const records = raw.flatMap((record) => this.decode(record) ?? []).sort((a, b) => a.time - b.time);
-    const wanted = records.filter((record) => this.concernsTarget(record));
+    const wanted = records
+      .filter((record) => this.concernsTarget(record))
+      .map((record) => (record.type === "mapping" ? this.files.withPath(record) : record));
     this.pending = this.pending.concat(wanted);
     return wanted;
   }

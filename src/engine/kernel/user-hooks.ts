@@ -5,7 +5,7 @@ import { linkUprobes } from "../../linux/bpf.ts";
 import { Descriptor } from "../../linux/descriptor.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { PerfSample, setPerfEventProgram } from "../../linux/perf-event.ts";
-import { readStatus, threadsOf } from "../../linux/proc.ts";
+import { livingThread, threadsOf } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { byDistinctKeys, type Dispatch } from "./batches.ts";
 import { UPROBE_OFFSET } from "./link/program.ts";
@@ -23,12 +23,8 @@ export function placeUserHooks(placing: Placing, path: string, spots: readonly U
   refuseChangedCode(placing.tasks, alias, spots);
   // A link follows threads and execs, but not forks, and finds a process's memory by its first thread alone.
   const { tasks } = placing;
-  const linkable = tasks.kind === "system" || (tasks.kind === "process" && isRunning(tasks.pid));
+  const linkable = tasks.kind === "system" || (tasks.kind === "process" && livingThread(tasks.pid) === tasks.pid);
   if (!linkable || !placeByLink(placing, alias, spots)) placeByEvent(placing, alias, spots);
-}
-
-function isRunning(tid: number): boolean {
-  return readStatus(tid).has("VmSize");
 }
 
 /** Answers false if the kernel has no such links. */

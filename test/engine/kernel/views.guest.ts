@@ -6,7 +6,7 @@ import { jsonLines, shell } from "../../support/run.ts";
 const DD = "dd if=/dev/zero of=/dev/null bs=12345 count=7 status=none";
 const LEFT = "cat /sys/kernel/tracing/dynamic_events | grep sonde_tmp_";
 /** Reads and calls `getppid` all the time, outside any target. */
-const BYSTANDER = 'while :; do ./subject calls </dev/zero; sleep 0.2; done & trap "kill $!" EXIT';
+const BYSTANDER = 'while :; do ./subject calls </dev/zero; sleep 1; done & trap "kill $!" EXIT';
 
 function build({ folder }: Guest): void {
   shell(folder, `gcc -O2 -g -pthread -o subject '${import.meta.dirname}/subject.c'`);
