@@ -19,7 +19,7 @@ function findWord(bytes: Buffer, value: number): number[] {
 }
 
 /** Up to this many words, a native search for each beats one pass in JavaScript. */
-const FEW = 4;
+const FEW = 6;
 
 /** Where any of some 32-bit words is, at any alignment. */
 export function findWords(bytes: Buffer, values: readonly number[]): number[] {

@@ -65,6 +65,12 @@ function referrersOf(targets: readonly Guess[], tags: readonly number[]): Guess[
   return [...local, ...crossed];
 }
 
+/** An inlined copy has none, nor has a C prototype, which every unit that calls the function repeats. */
+function mayHaveCopies({ abbreviation }: Guess): boolean {
+  const has = (attribute: number): boolean => abbreviation.find(attribute) >= 0;
+  return abbreviation.tag !== Tag.inlined_subroutine && !(has(At.prototyped) && has(At.declaration) && !has(At.inline));
+}
+
 /** A declaration, its definition, and that again for link time and for a constructor's variants. */
 const CHAIN_LIMIT = 8;
 
@@ -78,9 +84,7 @@ export function withReferrers(named: readonly Guess[], tags: readonly number[]):
   };
   const rounds = [named.filter(isNew)];
   while (rounds.at(-1)!.length > 0 && rounds.length < CHAIN_LIMIT) {
-    // Nothing is a copy of an inlined copy, though clang and Go may inline a function that has code of its own.
-    const targets = rounds.at(-1)!.filter(({ abbreviation }) => abbreviation.tag !== Tag.inlined_subroutine);
-    rounds.push(referrersOf(targets, tags).filter(isNew));
+    rounds.push(referrersOf(rounds.at(-1)!.filter(mayHaveCopies), tags).filter(isNew));
   }
   return rounds.flat();
 }

@@ -210,7 +210,7 @@ export class Entry implements Die {
 
   private fileOf(attribute: number): string | undefined {
     const stored = this.find(attribute);
-    return stored?.owner.unit.lines.files[numberIn(stored) ?? -1] || undefined;
+    return stored?.owner.unit.lines.file(numberIn(stored) ?? -1) || undefined;
   }
 
   get declFile(): string | undefined {

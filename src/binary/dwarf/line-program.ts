@@ -1,11 +1,18 @@
 /** Reads a line program's header, and runs its instructions (DWARF 5, section 6.2). */
 import path from "node:path";
-import type { Cursor } from "../cursor.ts";
+import { Cursor } from "../cursor.ts";
+import { Form } from "./constants.ts";
 import { type Dialect, readMeasured, readRaw, skipForm } from "./forms.ts";
 import type { DwarfUnit } from "./unit.ts";
 
+/** A unit lists hundreds of files and a question needs few, so paths are put together when asked for. */
+export interface FileTable {
+  readonly count: number;
+  pathOf(number: number): string;
+}
+
 export interface LineProgram {
-  readonly files: readonly string[];
+  readFiles(): FileTable;
   readonly instructionSize: number;
   readonly defaultStatement: boolean;
   readonly lineBase: number;
@@ -21,38 +28,62 @@ function resolve(directory: string, name: string): string {
   return name.startsWith("/") ? path.normalize(name) : path.join(directory, name);
 }
 
-/** DWARF 5 describes the fields of its tables of directories and files. */
-function readTable(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): { name: string; directory: number }[] {
-  const fields = Array.from({ length: cursor.u8() }, () => ({ content: cursor.uleb(), form: cursor.uleb() }));
-  const count = cursor.uleb();
-  if (count > cursor.end - cursor.position) cursor.fail("too many files");
-  return Array.from({ length: count }, () => {
-    const item = { name: "", directory: 0 };
-    for (const { content, form } of fields) {
-      if (content === Content.path) item.name = unit.readString(cursor, form, dialect) ?? "";
-      else if (content === Content.directory) item.directory = readRaw(cursor, form, dialect);
-      else skipForm(cursor, form, dialect);
-    }
-    return item;
-  });
+interface Listed {
+  readonly name: () => string;
+  readonly directory: number;
 }
 
-function readFiles(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): string[] {
-  if (dialect.version >= 5) {
-    const names = readTable(cursor, unit, dialect).map(({ name }) => name);
-    const directories = names.map((name, index) => (index === 0 ? name : resolve(names[0]!, name)));
-    return readTable(cursor, unit, dialect).map(({ name, directory }) => resolve(directories[directory] ?? "", name));
+function laterString(cursor: Cursor, form: number, unit: DwarfUnit, dialect: Dialect): () => string {
+  const { bytes, where, position } = cursor;
+  skipForm(cursor, form, dialect);
+  return () => unit.readString(new Cursor(bytes, where, position), form, dialect) ?? "";
+}
+
+const UNNAMED = (): string => "";
+
+/** DWARF 5 describes the fields of its tables of directories and files. */
+function readTable(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): Listed[] {
+  const fields = Array.from({ length: cursor.u8() }, () => ({ content: cursor.uleb(), form: cursor.uleb() }));
+  const table: Listed[] = [];
+  for (let count = cursor.uleb(); count > 0; count--) {
+    const start = cursor.position;
+    let name = UNNAMED;
+    let directory = 0;
+    for (const { content, form } of fields) {
+      if (content === Content.path) name = laterString(cursor, form, unit, dialect);
+      else if (content === Content.directory) directory = readRaw(cursor, form, dialect);
+      else skipForm(cursor, form, dialect);
+    }
+    if (cursor.position === start) cursor.fail("a file without a name");
+    table.push({ name, directory });
   }
-  const directories = [unit.directory];
-  for (let name = cursor.string(); name; name = cursor.string()) directories.push(resolve(directories[0]!, name));
-  const files = [""];
-  for (let name = cursor.string(); name; name = cursor.string()) {
-    files.push(resolve(directories[cursor.uleb()] ?? "", name));
-    // Its time and size.
-    cursor.uleb();
-    cursor.uleb();
+  return table;
+}
+
+/** Before DWARF 5, both tables count from 1 and end with an empty name. */
+function readOldTable(cursor: Cursor, unit: DwarfUnit, first: () => string, numbers: number): Listed[] {
+  const table = [{ name: first, directory: -1 }];
+  while (cursor.bytes[cursor.position] !== 0) {
+    const name = laterString(cursor, Form.string, unit, unit);
+    const [directory = 0] = Array.from({ length: numbers }, () => cursor.uleb());
+    table.push({ name, directory });
   }
-  return files;
+  cursor.skip(1);
+  return table;
+}
+
+function readFiles(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): FileTable {
+  const old = dialect.version < 5;
+  const directories = old ? readOldTable(cursor, unit, () => unit.directory, 0) : readTable(cursor, unit, dialect);
+  const files = old ? readOldTable(cursor, unit, UNNAMED, 3) : readTable(cursor, unit, dialect);
+  const pathOf = (number: number): string => {
+    const name = files[number]?.name();
+    if (!name) return "";
+    const { directory } = files[number]!;
+    const folder = directories[directory]?.name() ?? "";
+    return resolve(directory === 0 ? folder : resolve(directories[0]?.name() ?? "", folder), name);
+  };
+  return { count: files.length, pathOf };
 }
 
 export function readLineProgram(unit: DwarfUnit, offset: number): LineProgram {
@@ -72,7 +103,8 @@ export function readLineProgram(unit: DwarfUnit, offset: number): LineProgram {
     lineRange,
     operandCounts,
     code,
-    files: readFiles(header, unit, { version, offsetSize }),
+    readFiles: () =>
+      readFiles(new Cursor(header.bytes, header.where, header.position, header.end), unit, { version, offsetSize }),
   };
 }
 

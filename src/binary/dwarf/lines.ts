@@ -1,6 +1,14 @@
 /** A unit's line table. A row becomes an object only when a question finds it. */
 import type { Address } from "../../model/address.ts";
-import { Column, Flag, type LineProgram, readLineProgram, readSequence, type Sequence } from "./line-program.ts";
+import {
+  Column,
+  type FileTable,
+  Flag,
+  type LineProgram,
+  readLineProgram,
+  readSequence,
+  type Sequence,
+} from "./line-program.ts";
 import type { LineRow, LineTable, Range } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
 
@@ -17,7 +25,8 @@ function firstFrom({ rows }: Sequence, address: Address): number {
 }
 
 export class Lines implements LineTable {
-  readonly files: readonly string[];
+  private readonly paths = new Map<number, string>();
+  private everyFile: readonly string[] | undefined;
   private readonly program: LineProgram | undefined;
   private known: readonly Sequence[] | undefined;
   private everyRow: readonly LineRow[] | undefined;
@@ -27,7 +36,25 @@ export class Lines implements LineTable {
     offset: number | undefined,
   ) {
     this.program = offset === undefined ? undefined : readLineProgram(unit, offset);
-    this.files = this.program?.files ?? [];
+  }
+
+  /** Kept for the table that was asked last, as it is large and questions come unit by unit. */
+  private static recent: { readonly program: LineProgram; readonly table: FileTable } | undefined;
+
+  private get fileTable(): FileTable | undefined {
+    const { program } = this;
+    if (Lines.recent?.program !== program) Lines.recent = program && { program, table: program.readFiles() };
+    return Lines.recent?.table;
+  }
+
+  file(number: number): string {
+    if (!this.paths.has(number)) this.paths.set(number, this.fileTable?.pathOf(number) ?? "");
+    return this.paths.get(number)!;
+  }
+
+  get files(): readonly string[] {
+    this.everyFile ??= Array.from({ length: this.fileTable?.count ?? 0 }, (_, number) => this.file(number));
+    return this.everyFile;
   }
 
   private get sequences(): readonly Sequence[] {
@@ -58,7 +85,7 @@ export class Lines implements LineTable {
         address,
         end,
         view: (at - first) / Column.count,
-        file: this.files[rows[at + Column.file]!] ?? "",
+        file: this.file(rows[at + Column.file]!),
         line: rows[at + Column.line]!,
         column: rows[at + Column.column]!,
         discriminator: rows[at + Column.discriminator]!,

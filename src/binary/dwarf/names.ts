@@ -2,12 +2,13 @@
  * Finds entries by name without walking the tree: it finds the name among the strings, then that string's offset
  * among the entries' bytes.
  */
+import { SectionFlag } from "../elf/constants.ts";
 import { findAll, findWords } from "../search.ts";
 import { groupBy, lastAtMost } from "../sorted.ts";
 import { At, Form } from "./constants.ts";
 import type { DwarfFile } from "./file.ts";
 import { isStringIndex } from "./forms.ts";
-import { entriesHolding, type Guess, guessesAt, type Shape } from "./guesses.ts";
+import { confirmed, entriesHolding, type Guess, guessesAt, type Shape } from "./guesses.ts";
 
 export interface NameQuery {
   readonly name: string;
@@ -66,6 +67,30 @@ function throughOffsets(file: DwarfFile, strings: readonly number[], shape: Shap
   });
 }
 
+/**
+ * A linker that merges strings keeps the name in one place: alone, or as the tail of the string that sorts first when
+ * read backwards. Once an entry is known to use that place, the other strings that end alike need no search.
+ */
+function likeliestFirst(
+  file: DwarfFile,
+  name: string,
+  places: readonly number[],
+  search: (places: readonly number[]) => Guess[],
+): Guess[] {
+  const [bytes, size] = [file.data("str"), Buffer.byteLength(name)];
+  const exact = places.filter((at) => bytes[at + size] === 0);
+  const merged = file.elf.kind !== "relocatable" && (file.elf.section(".debug_str")?.flags ?? 0) & SectionFlag.merge;
+  if (!merged || exact.length < 2) return search(places);
+  const likeliest = exact.reduce((best, at) => {
+    let back = 1;
+    while (bytes[at - back] && bytes[at - back] === bytes[best - back]) back++;
+    return (bytes[at - back] ?? 0) < (bytes[best - back] ?? 0) ? at : best;
+  });
+  const found = search([likeliest]);
+  const settled = found.some(confirmed);
+  return [...found, ...search(places.filter((at) => at !== likeliest && !(settled && bytes[at + size] === 0)))];
+}
+
 /** A section this small is searched in every way, whoever made it. */
 const SMALL_SECTION = 1 << 22;
 
@@ -84,7 +109,7 @@ export function guessesNamed(file: DwarfFile, query: NameQuery): Guess[] {
   const alternate = file.role === "main" ? file.dwarf.alternate : undefined;
   const guesses = [
     ...throughOffsets(file, strings, { tags, attributes, isForm: isStringIndex }),
-    ...byOffset(file.role === "split" ? [] : strings, Form.strp),
+    ...(file.role === "split" ? [] : likeliestFirst(file, name, strings, (offsets) => byOffset(offsets, Form.strp))),
     ...byOffset(alternate ? placesOf(alternate.data("str"), query) : [], Form.GNU_strp_alt, Form.strp_sup),
   ];
   // Go stores all names among the entries, and gcc those that are shorter than an offset, or used once in a .dwo file.

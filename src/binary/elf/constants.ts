@@ -4,7 +4,7 @@ import type { DynamicRelocation, Machine } from "./types.ts";
 export const MACHINES: Readonly<Record<number, Machine>> = { 21: "ppc64le", 62: "x86-64", 183: "arm64" };
 
 export const SectionType = { symtab: 2, rela: 4, note: 7, nobits: 8, dynsym: 11, symtabShndx: 18 } as const;
-export const SectionFlag = { write: 1, alloc: 2, execute: 4, tls: 0x400, compressed: 0x800 } as const;
+export const SectionFlag = { write: 1, alloc: 2, execute: 4, merge: 0x10, tls: 0x400, compressed: 0x800 } as const;
 export const SectionIndex = { undefined: 0, reserved: 0xff00, extended: 0xffff } as const;
 export const SegmentType = { load: 1, dynamic: 2, interpreter: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
 export const SegmentFlag = { execute: 1, write: 2, read: 4 } as const;
