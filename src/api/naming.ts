@@ -29,6 +29,7 @@ const PERF_REGISTERS = [
   ...Array(7),
   ...Array.from({ length: 8 }, (_, n) => r8 + n),
 ];
+const PADDING_LIMIT = 32;
 const IMAGE_LIMIT = 1 << 18;
 
 export class AddressNamer implements Namer {
@@ -165,10 +166,13 @@ export class AddressNamer implements Namer {
 }
 
 function imageOf(binary: Binary, symbol: ElfSymbol, bias: number): FunctionImage {
-  const size = symbol.size || (binary.symbols.after(symbol.address) ?? symbol.address) - symbol.address;
+  const room = (binary.symbols.after(symbol.address) ?? symbol.address) - symbol.address;
+  // A patch may reach into the padding that follows.
+  const size = symbol.size ? Math.max(symbol.size, Math.min(room, symbol.size + PADDING_LIMIT)) : room;
   const bytes = binary.bytesAt(symbol.address, Math.min(size, IMAGE_LIMIT));
   return {
     name: demangle(symbol.name),
+    object: binary.name,
     address: symbol.address + bias,
     size,
     ...(bytes && { bytes: new Uint8Array(bytes) }),

@@ -133,6 +133,8 @@ export interface Poke {
 
 export interface FunctionImage {
   readonly name: string;
+  /** The file that it is in, unless that is the kernel. */
+  readonly object?: string;
   readonly address: Address;
   readonly size: number;
   /** As they were at some moment, so true wherever no poke has been. Missing if they could not be read. */

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { expect, test, vi } from "vitest";
 import { openRecording, writeRecording } from "../../src/api/recording.ts";
 import type { RecordStream, Stack } from "../../src/model/records.ts";
-import { AdditionRecord, ADDITION_MAGIC, FORMAT_VERSION, StackLimit } from "../../src/recording/additions.ts";
+import { ADDITION_MAGIC, AdditionRecord, FORMAT_VERSION, StackLimit } from "../../src/recording/additions.ts";
 import { needs } from "../support/needs.ts";
 import { scratch, shell } from "../support/run.ts";
 import { batchOf, collect, MAIN, PLAIN, plainPayload, read, sampler, streamOf } from "./streams.ts";
@@ -39,7 +39,10 @@ test("a recording of format version 1 is still read", async () => {
 test("a newer format version is refused by name", async () => {
   const path = await written(sampler());
   const bytes = fs.readFileSync(path);
-  bytes.writeUInt16LE(FORMAT_VERSION + 1, bytes.indexOf(ADDITION_MAGIC) - AdditionRecord.magic + AdditionRecord.version);
+  bytes.writeUInt16LE(
+    FORMAT_VERSION + 1,
+    bytes.indexOf(ADDITION_MAGIC) - AdditionRecord.magic + AdditionRecord.version,
+  );
   fs.writeFileSync(path, bytes);
   await expect(openRecording(path)).rejects.toThrow(`has format version ${FORMAT_VERSION + 1}, which is newer`);
 });
@@ -89,12 +92,16 @@ test("an older file is kept, a link is not written through, and only the owner m
   const folder = scratch({ "a.data": "older", victim: "untouched" });
   fs.symlinkSync("victim", `${folder}/link`);
   for (const name of ["a.data", "link"]) await writeRecording(sampler(), `${folder}/${name}`);
-  expect(shell(folder, "cat a.data.old victim; stat -c ' %a %F' a.data link")).toBe("olderuntouched 600 regular file\n 600 regular file\n");
+  expect(shell(folder, "cat a.data.old victim; stat -c ' %a %F' a.data link")).toBe(
+    "olderuntouched 600 regular file\n 600 regular file\n",
+  );
 });
 
 test("a file that cannot be made or written is a plain error, before the stream is read", async () => {
   const untouched: RecordStream = { header: sampler().header, [Symbol.asyncIterator]: () => expect.unreachable() };
-  await expect(writeRecording(untouched, "/dev/full")).rejects.toThrow("cannot write /dev/full: no space left on device");
+  await expect(writeRecording(untouched, "/dev/full")).rejects.toThrow(
+    "cannot write /dev/full: no space left on device",
+  );
   await expect(writeRecording(untouched, `${scratch()}/no/such`)).rejects.toThrow(/cannot create .*: no such file/);
 });
 
@@ -109,18 +116,26 @@ test("ten thousand sites are one event to perf", async (context) => {
 
 test("stacks stay right when there are more than the tables hold", async () => {
   const depth = 64;
-  const stacks = Array.from({ length: (1.5 * StackLimit.frames) / depth }, (_, n): Stack =>
-    Array.from({ length: depth }, (_, level) => ({ address: 1 + n * depth + level, inlined: false })),
+  const stacks = Array.from(
+    { length: (1.5 * StackLimit.frames) / depth },
+    (_, n): Stack => Array.from({ length: depth }, (_, level) => ({ address: 1 + n * depth + level, inlined: false })),
   );
   const given = [...stacks, stacks[0]!, stacks.at(-1)!];
   const hits = given.map((stack, time) => ({ format: 0, time, thread: MAIN, payload: plainPayload(1), stack }));
-  const { hits: back } = await read(await written(streamOf({ formats: [PLAIN], origin: 1, stacks: true }, [batchOf(hits)])));
+  const { hits: back } = await read(
+    await written(streamOf({ formats: [PLAIN], origin: 1, stacks: true }, [batchOf(hits)])),
+  );
   expect(JSON.stringify(back.map((hit) => hit.stack))).toBe(JSON.stringify(given));
 });
 
 test("a thread that takes back an earlier name has it again", async () => {
   const other = { ...MAIN, comm: "other" };
-  const hits = [MAIN, other, MAIN, other].map((thread, time) => ({ format: 0, time, thread, payload: plainPayload(1) }));
+  const hits = [MAIN, other, MAIN, other].map((thread, time) => ({
+    format: 0,
+    time,
+    thread,
+    payload: plainPayload(1),
+  }));
   const { hits: back } = await read(await written(streamOf({ formats: [PLAIN], origin: 1 }, [batchOf(hits)])));
   expect(back.map((hit) => hit.comm)).toEqual(["main", "other", "main", "other"]);
 });

@@ -71,7 +71,13 @@ test("a condition on a parameter keeps both ends of the same calls", async () =>
     { event: "f__return", kind: "return", ...value("$retval") },
   ];
   // f(1) calls f(2), which throws, and then f(3).
-  const steps = [[0, 1, 90], [0, 2, 80], [0, 3, 80], [1, 30, 80], [1, 10, 90]];
+  const steps = [
+    [0, 1, 90],
+    [0, 2, 80],
+    [0, 3, 80],
+    [1, 30, 80],
+    [1, 10, 90],
+  ];
   const hits = steps.map(([format, amount, frame], time) => {
     const payload = Buffer.from(BigInt64Array.from([0, amount!, frame!], BigInt).buffer);
     return { format: format!, time, thread: MAIN, payload };

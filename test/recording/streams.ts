@@ -2,7 +2,16 @@
 import { openRecording, type RecordingOptions } from "../../src/api/recording.ts";
 import { decodeValues } from "../../src/model/decode.ts";
 import { Fault, type Format } from "../../src/model/payload.ts";
-import type { HitBatch, RecordStream, SideRecord, Stack, StreamHeader, StreamRecord, Summary, Thread } from "../../src/model/records.ts";
+import type {
+  HitBatch,
+  RecordStream,
+  SideRecord,
+  Stack,
+  StreamHeader,
+  StreamRecord,
+  Summary,
+  Thread,
+} from "../../src/model/records.ts";
 import { absentType, S64, type ValueType } from "../../src/model/types.ts";
 
 export interface Hit {
@@ -86,7 +95,18 @@ export const PLAIN: Format = {
     { name: "tag", type: { kind: "chars", size: 4 }, offset: 32 },
     { name: "ok", type: { kind: "bool", size: 1 }, offset: 36 },
     { name: "small", type: { kind: "int", size: 1, signed: true }, offset: 37 },
-    { name: "at", type: { kind: "struct", size: 8, members: [{ name: "x", offset: 0, type: S32 }, { name: "y", offset: 4, type: S32 }] }, offset: 40 },
+    {
+      name: "at",
+      type: {
+        kind: "struct",
+        size: 8,
+        members: [
+          { name: "x", offset: 0, type: S32 },
+          { name: "y", offset: 4, type: S32 },
+        ],
+      },
+      offset: 40,
+    },
     { name: "gone", type: absentType("it is optimised out"), offset: 48 },
   ],
 };
@@ -137,31 +157,63 @@ export function richPayload(n: number): Buffer {
 
 const CALLER = { address: 0x5000_0000_2000, function: "main", file: "/src/a.c", line: 20, inlined: false };
 const STACKS: Stack[] = [
-  [{ address: 0x5000_0000_1130, function: "inner", inlined: true }, { address: 0x5000_0000_1130, function: "plain", inlined: false }, CALLER],
+  [
+    { address: 0x5000_0000_1130, function: "inner", inlined: true },
+    { address: 0x5000_0000_1130, function: "plain", inlined: false },
+    CALLER,
+  ],
   [{ address: -0x7f00_0000, function: "vfs_read", inlined: false }, CALLER],
 ];
 
 /** A little of everything that a recording holds. The recording that is kept of format version 1 is of this. */
 export function sampler(count = 6, stacks = true): RecordStream {
-  const hits = Array.from({ length: count }, (_, n): Hit => ({
-    format: n % 4 === 3 ? 1 : 0,
-    time: 5e9 + n * 1001,
-    thread: n === 4 ? { ...MAIN, comm: "renamed" } : n % 2 ? WORKER : MAIN,
-    payload: n % 4 === 3 ? richPayload(n) : plainPayload(n),
-    ...(stacks && n !== 2 && { stack: STACKS[n % 2] }),
-  }));
+  const hits = Array.from(
+    { length: count },
+    (_, n): Hit => ({
+      format: n % 4 === 3 ? 1 : 0,
+      time: 5e9 + n * 1001,
+      thread: n === 4 ? { ...MAIN, comm: "renamed" } : n % 2 ? WORKER : MAIN,
+      payload: n % 4 === 3 ? richPayload(n) : plainPayload(n),
+      ...(stacks && n !== 2 && { stack: STACKS[n % 2] }),
+    }),
+  );
   const [code, page] = [0x5000_0000_1130, 0x5000_0010_0000];
   const image = { name: "plain", address: code, size: 6, bytes: Uint8Array.of(0x55, 0x48, 0x89, 0xe5, 0x5d, 0xc3) };
   const jump = Uint8Array.of(0xe9, 0xcb, 0xee, 0x0f, 0);
   const side: SideRecord[] = [
-    { type: "mapping", time: 1, pid: 100, start: code - 0x130, end: code + 0x1ed0, offset: 0x1000, name: "/bin/my app", buildId: "0123456789abcdef" },
-    { type: "symbol", time: 2, pid: 100, name: "trampolines", address: page, size: 4096, kind: "ool", registered: true },
+    {
+      type: "mapping",
+      time: 1,
+      pid: 100,
+      start: code - 0x130,
+      end: code + 0x1ed0,
+      offset: 0x1000,
+      name: "/bin/my app",
+      buildId: "0123456789abcdef",
+    },
+    {
+      type: "symbol",
+      time: 2,
+      pid: 100,
+      name: "trampolines",
+      address: page,
+      size: 4096,
+      kind: "ool",
+      registered: true,
+    },
     { type: "poke", time: 3, pid: 100, address: code, old: image.bytes.slice(0, 5), new: jump, function: image },
     { type: "poke", time: 4, address: -0x7f00_0000, old: Uint8Array.of(0x55), new: Uint8Array.of(0xcc) },
     { type: "fork", time: 5e9 + 1500, pid: 200, parent: 100 },
   ];
   // 200 days after boot, nanoseconds no longer fit in a double.
-  const header = { formats: [PLAIN, RICH], origin: 200 * 86400, wallClock: 1.7e12, host: "box", command: ["my app"], probes: ["plain"] };
+  const header = {
+    formats: [PLAIN, RICH],
+    origin: 200 * 86400,
+    wallClock: 1.7e12,
+    host: "box",
+    command: ["my app"],
+    probes: ["plain"],
+  };
   return streamOf({ ...header, ...(stacks && { stacks }) }, [...side, batchOf(hits)], 3);
 }
 

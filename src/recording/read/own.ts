@@ -72,8 +72,8 @@ export class OwnDialect implements Dialect {
     const addition = isAddition(record) ? this.gather(record) : undefined;
     if (addition?.type === "stack") this.define(addition);
     else if (addition?.type === "function") {
-      const { name, address, size, bytes } = addition;
-      this.function = { name, address, size, ...(bytes && { bytes: new Uint8Array(Buffer.from(bytes, "base64")) }) };
+      const { type: _, bytes, ...place } = addition;
+      this.function = { ...place, ...(bytes && { bytes: new Uint8Array(Buffer.from(bytes, "base64")) }) };
     } else if (addition?.type === "summary") this.summary = addition;
     return !this.summary || this.summary.cut === true;
   }

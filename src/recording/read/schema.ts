@@ -135,7 +135,7 @@ const addition = union("type", {
     layouts: list(list(field)),
   }),
   stack: object({ forget: maybe(yes), frames: list((value) => count(value) || frame(value)) }),
-  function: object({ name: text, address: integer, size: count, bytes: maybe(text) }),
+  function: object({ name: text, object: maybe(text), address: integer, size: count, bytes: maybe(text) }),
   summary: object({
     engine: maybe(text),
     sites: count,

@@ -103,7 +103,12 @@ class TextPrinter {
   print(changes: readonly CodeChange[]): void {
     const { out, full } = this;
     const lives = groupBy(changes, (change) => change.probe);
-    for (const [place, steps] of lives) if (place && !out.closed) this.section(`probe ${heading(place)}`, steps);
+    let hooks = 0;
+    for (const [place, steps] of lives) {
+      if (!place || out.closed) continue;
+      if (full || !this.isHook(place, steps)) this.section(`probe ${heading(place)}`, steps);
+      else hooks++;
+    }
     const unrelated = lives.get(undefined) ?? [];
     this.section(
       "changes that belong to no probe",
@@ -119,11 +124,21 @@ class TextPrinter {
       plural(size, "byte"),
     ]);
     for (const line of alignRows(rows, "llllr")) out.line(line);
+    if (hooks > 0)
+      out.line(out.paint("dim", `${plural(hooks, "hook")} by which sonde follows the program; --full shows them`));
     const folded = full ? [] : unrelated.filter(({ gap }) => gap === undefined);
     if (folded.length === 0) return;
     const names = [...new Set(folded.flatMap(({ symbol }) => symbol ?? []))];
     const some = names.slice(0, Shown.names).map(escapeText).join(", ") + (names.length > Shown.names ? ", …" : "");
     out.line(out.paint("dim", `${plural(folded.length, "other change")}${some && `, in ${some}`}; --full shows them`));
+  }
+
+  /** The jump engine also patches the loader and the C library, to hear of forks, execs and new libraries. */
+  private isHook({ address, pid }: CodePlace, steps: readonly CodeChange[]): boolean {
+    const { objects = [] } = this.header;
+    const object = this.timeline.symbolAt(address, steps.at(-1)!.time, pid)?.object;
+    if (object === undefined || objects.length === 0 || steps.some(({ gap }) => gap !== undefined)) return false;
+    return !objects.some((one) => one.name === object || ("path" in one && one.path === object));
   }
 
   private section(title: string, changes: readonly CodeChange[]): void {

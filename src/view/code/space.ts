@@ -58,6 +58,8 @@ export class CodeSpace {
   }
 
   map({ start, end, time }: Mapping): void {
+    // Those that come with a fork only repeat what the parent had.
+    if (time === this.born) return;
     this.regions.end(start, end, time);
     this.reset(start, end, time);
   }
