@@ -28,7 +28,8 @@ export const WORKER: Thread = { pid: 100, tid: 101, comm: "wörker" };
 export function batchOf(hits: Hit[]): HitBatch {
   const threads = [...new Set(hits.map((hit) => hit.thread))];
   const padded = hits.map(({ payload }) => Buffer.concat([payload], Math.ceil(payload.length / 4) * 4));
-  let at = 0;
+  const offset = new Uint32Array(hits.length);
+  for (let hit = 1; hit < hits.length; hit++) offset[hit] = offset[hit - 1]! + padded[hit - 1]!.length;
   return {
     type: "hits",
     length: hits.length,
@@ -36,7 +37,7 @@ export function batchOf(hits: Hit[]): HitBatch {
     time: Float64Array.from(hits, (hit) => hit.time),
     thread: Uint32Array.from(hits, (hit) => threads.indexOf(hit.thread)),
     threads,
-    offset: Uint32Array.from(padded, ({ length }) => (at += length) - length),
+    offset,
     size: Uint32Array.from(hits, (hit) => hit.payload.length),
     data: Buffer.concat(padded),
     ...(hits.some((hit) => hit.stack) && { stacks: hits.map((hit) => hit.stack) }),
