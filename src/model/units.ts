@@ -2,7 +2,7 @@
 
 /** 1234567 as "1,234,567". */
 export function formatCount(count: number | bigint): string {
-  return `${count}`.replace(/\B(?=(\d{3})+$)/g, ",");
+  return count < 1000 && count > -1000 ? `${count}` : `${count}`.replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 export function plural(count: number, noun: string): string {

@@ -4,8 +4,28 @@ const ZERO = 0x30;
 const HEX_DIGITS = Buffer.from("0123456789abcdef");
 const BILLION = 1e9;
 
-/** Below this length a loop copies faster than a call to `set`. */
-const SHORT_COPY = 12;
+/** Writes go a word at a time, and may spill this far past what they mean to write. */
+const WORD = 8;
+
+/** Text that is written often. Doubles copy it fastest, and no 8 bytes of UTF-8 are a NaN, which might change. */
+export class Literal {
+  readonly length: number;
+  readonly words: Float64Array;
+
+  constructor(text: string) {
+    this.length = Buffer.byteLength(text);
+    this.words = new Float64Array(Math.ceil(this.length / WORD));
+    Buffer.from(this.words.buffer).write(text);
+  }
+}
+
+/** The four digits of a number below 10,000 as a little-endian word. Both of its halves are divided at once. */
+function fourDigits(value: number): number {
+  const hundreds = (value / 100) | 0;
+  const pairs = hundreds | ((value - hundreds * 100) << 16);
+  const tens = ((pairs * 103) >> 10) & 0x000f000f;
+  return tens | ((pairs - tens * 10) << 8) | 0x30303030;
+}
 
 function digitsIn(value: number): number {
   if (value < 1e4) return value < 100 ? (value < 10 ? 1 : 2) : value < 1e3 ? 3 : 4;
@@ -14,23 +34,27 @@ function digitsIn(value: number): number {
 
 export class ByteWriter {
   buffer: Buffer;
+  private view: DataView;
+  private limit: number;
   /** How much is written. Setting it back takes the rest back. */
   at = 0;
 
   constructor(capacity = 256) {
-    this.buffer = Buffer.allocUnsafeSlow(capacity);
+    this.buffer = Buffer.allocUnsafeSlow(capacity + WORD);
+    this.view = new DataView(this.buffer.buffer);
+    this.limit = capacity;
   }
 
   /** Gives the buffer, with room for `size` more bytes. */
   room(size: number): Buffer {
-    if (this.at + size > this.buffer.length) this.grow(size);
+    if (this.at + size > this.limit) this.grow(size);
     return this.buffer;
   }
 
   private grow(size: number): void {
-    const larger = Buffer.allocUnsafeSlow(2 * (this.at + size));
-    this.buffer.copy(larger, 0, 0, this.at);
-    this.buffer = larger;
+    const { buffer, view, limit } = new ByteWriter(2 * (this.at + size));
+    this.buffer.copy(buffer, 0, 0, this.at);
+    [this.buffer, this.view, this.limit] = [buffer, view, limit];
   }
 
   /** Gives what was written, which holds until the next write, and starts again. */
@@ -42,8 +66,9 @@ export class ByteWriter {
 
   /** The low 32 bits, little-endian. */
   int32(value: number): void {
-    const buffer = this.room(4);
-    for (let shift = 0; shift < 32; shift += 8) buffer[this.at++] = value >> shift;
+    this.room(4);
+    this.view.setInt32(this.at, value, true);
+    this.at += 4;
   }
 
   byte(value: number): void {
@@ -51,11 +76,15 @@ export class ByteWriter {
   }
 
   bytes(source: Uint8Array): void {
-    if (source.length < SHORT_COPY) this.copy(source, 0, source.length);
-    else {
-      this.room(source.length).set(source, this.at);
-      this.at += source.length;
-    }
+    this.room(source.length).set(source, this.at);
+    this.at += source.length;
+  }
+
+  put({ words, length }: Literal): void {
+    this.room(length);
+    const { view, at } = this;
+    for (let done = 0; done < length; done += WORD) view.setFloat64(at + done, words[done >> 3]!, true);
+    this.at = at + length;
   }
 
   copy(source: Uint8Array, from: number, to: number): void {
@@ -70,17 +99,26 @@ export class ByteWriter {
     this.at += written;
   }
 
-  /** The last `count` digits of a number below a billion, with leading zeros. */
+  /** A number as `count` digits, 1 to 9, with leading zeros. */
   digits(value: number, count: number): void {
-    const buffer = this.room(count);
-    const start = this.at;
-    let rest = value | 0;
-    for (let at = start + count - 1; at >= start; at--) {
-      const next = (rest / 10) | 0;
-      buffer[at] = ZERO + rest - next * 10;
-      rest = next;
+    this.room(count);
+    const { view } = this;
+    const whole = value | 0;
+    const high = (whole / 10_000) | 0;
+    const low = fourDigits(whole - high * 10_000);
+    const end = this.at + count;
+    if (count <= 4) view.setInt32(this.at, low >> (32 - 8 * count), true);
+    else {
+      const top = (high / 10_000) | 0;
+      const middle = fourDigits(high - top * 10_000);
+      if (count <= 8) view.setInt32(this.at, middle >> (64 - 8 * count), true);
+      else {
+        view.setUint8(this.at, ZERO + top);
+        view.setInt32(this.at + 1, middle, true);
+      }
+      view.setInt32(end - 4, low, true);
     }
-    this.at = start + count;
+    this.at = end;
   }
 
   /** A safe integer, in decimal. */

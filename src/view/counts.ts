@@ -26,15 +26,14 @@ export async function showCounts(stream: RecordStream, out: Output, options: Tal
       for (let hit = 0; hit < batch.length; hit++) groups.of(batch, hit).count++;
     },
     gathered: () => ({ tallies: groups.tallies(), unfinished: new Map() }),
-    records: ({ tallies }) => rows(tallies).map(countRecord),
-    lines({ tallies }, most) {
+    *records({ tallies }) {
+      for (const tally of rows(tallies)) yield countRecord(tally);
+    },
+    *lines({ tallies }) {
       const all = rows(tallies);
-      const hit = all.filter((tally) => tally.count > 0);
-      if (all.length - hit.length <= UNHIT_SHOWN) return tableLines(all, by, out.paint, most);
-      return [
-        ...tableLines(hit, by, out.paint, most),
-        out.paint("dim", `${plural(all.length - hit.length, "event")} had no hits`),
-      ];
+      const unhit = all.filter((tally) => tally.count === 0).length;
+      yield* tableLines(unhit > UNHIT_SHOWN ? all.slice(0, -unhit) : all, by, out.paint);
+      if (unhit > UNHIT_SHOWN) yield out.paint("dim", `${plural(unhit, "event")} had no hits`);
     },
   });
 }

@@ -22,6 +22,7 @@ export function quoteText(text: string): string {
 
 /** A JSON string that is also safe on a terminal. */
 export function quoteJson(text: string): string {
+  if (/^[\w$ ./:-]*$/.test(text)) return `"${text}"`;
   return JSON.stringify(text).replace(UNSAFE, (found) => `\\u${hex(found, 4)}`);
 }
 

@@ -5,7 +5,7 @@
 import { decodeValues, findText, type Notes, readInt32, readSafeInteger, withNotes } from "../model/decode.ts";
 import { Fault, type Field } from "../model/payload.ts";
 import { isText, type ValueType } from "../model/types.ts";
-import type { ByteWriter } from "./bytes.ts";
+import { type ByteWriter, Literal } from "./bytes.ts";
 import { escapeText, quoteJson } from "./escape.ts";
 import { toJson } from "./json.ts";
 import type { Paint } from "./terminal.ts";
@@ -19,7 +19,7 @@ const Shape = { other: 0, decimal: 1, hex: 2, quotedHex: 3, text: 4 } as const;
 /** Every step has the same members, which keeps the loop over them fast. */
 interface Step {
   readonly field: Field;
-  readonly label: Buffer;
+  readonly label: Literal;
   readonly shape: number;
   readonly offset: number;
   readonly fault: number;
@@ -82,7 +82,7 @@ export class FieldWriter {
   ) {
     this.steps = fields.map((field, index) => ({
       field,
-      label: Buffer.from(label(field.name, index)),
+      label: new Literal(label(field.name, index)),
       shape: shapeOf(field.type, json),
       offset: field.offset,
       fault: field.fault ?? -1,
@@ -94,6 +94,11 @@ export class FieldWriter {
   /** The members of an object. */
   static json(fields: readonly Field[]): FieldWriter {
     return new FieldWriter(fields, true, (name, index) => `${index > 0 ? "," : ""}${quoteJson(name)}:`);
+  }
+
+  /** Each value as JSON, after a comma. */
+  static items(fields: readonly Field[]): FieldWriter {
+    return new FieldWriter(fields, true, () => ",");
   }
 
   /** `name=value`, with `separator` between them. */
@@ -114,7 +119,7 @@ export class FieldWriter {
     const { steps } = this;
     for (let index = 0; index < steps.length; index++) {
       const step = steps[index]!;
-      out.bytes(step.label);
+      out.put(step.label);
       if (writeDirectly(out, step, data, start, start + size)) continue;
       const decoded = decodeValues([step.field], data, start, size);
       out.text(this.json ? toJson(decoded.values[step.field.name]) : fieldText(step.field, decoded));

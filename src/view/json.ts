@@ -16,7 +16,8 @@ export function toJson(value: unknown): string {
 /** An object without its braces. */
 export function jsonMembers(object: object): string {
   let text = "";
-  for (const [name, member] of Object.entries(object)) {
+  for (const name of Object.keys(object)) {
+    const member = object[name as keyof typeof object];
     if (member !== undefined) text += `${text && ","}${quoteJson(name)}:${toJson(member)}`;
   }
   return text;

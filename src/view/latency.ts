@@ -6,13 +6,13 @@ import { tallyDurations } from "./calls/durations.ts";
 import { CallPairing } from "./calls/pairing.ts";
 import { requireReturns } from "./calls/roles.ts";
 import { stackFields } from "./json.ts";
-import { alignRows } from "./layout.ts";
+import { aligner } from "./layout.ts";
 import type { Output } from "./output.ts";
 import { amountFields } from "./tally/distribution.ts";
 import type { Group } from "./tally/groups.ts";
 import { histogramLines, statistics, tallyTitle } from "./tally/histogram.ts";
 import { runTallyView, type TallyOptions } from "./tally/live.ts";
-import { sortTallies, withUnhit } from "./tally/table.ts";
+import { ROWS_MEASURED, sortTallies, withUnhit } from "./tally/table.ts";
 import type { Paint } from "./terminal.ts";
 import { stackLines } from "./values.ts";
 
@@ -29,11 +29,20 @@ function rowsOf({ tallies, unfinished }: Omit<Tallies, "type">, events: readonly
     tallies.filter((tally) => !isKeyed(tally)),
     [...events, ...open],
   );
-  return sortTallies([...tallies.filter(isKeyed), ...whole], (tally) => tally.amounts?.total ?? -1n).map((tally) => ({
-    ...tally,
-    amounts: tally.count > 0 ? tally.amounts : undefined,
-    unfinished: isKeyed(tally) ? 0 : (unfinished.get(tally.event) ?? 0),
-  }));
+  const rows = [...tallies.filter(isKeyed), ...whole].map((tally): Row => {
+    const { event, key, keyTypes, stack, count } = tally;
+    const amounts = count > 0 ? tally.amounts : undefined;
+    return {
+      event,
+      key,
+      keyTypes,
+      stack,
+      count,
+      amounts,
+      unfinished: isKeyed(tally) ? 0 : (unfinished.get(event) ?? 0),
+    };
+  });
+  return sortTallies(rows, (row) => row.amounts?.total ?? -1n);
 }
 
 function latencyRecord({ event, key, stack, count, unfinished, amounts }: Row): object {
@@ -60,28 +69,29 @@ function blockLines(row: Row, by: readonly string[], paint: Paint): string[] {
   ];
 }
 
-function overviewLines(rows: readonly Row[], by: readonly string[], paint: Paint): string[] {
+function* overviewLines(rows: readonly Row[], by: readonly string[], paint: Paint): Generator<string> {
   const heading = ["calls", "total", "min", "p50", "p90", "p99", "max", "event"].map((title) => paint("dim", title));
-  const cells = rows.map((row) => [
+  const figuresOf = ({ amounts }: Row) => amounts && [Number(amounts.total), ...Object.values(statistics(amounts))];
+  const cellsOf = (row: Row): string[] => [
     formatCount(row.count),
-    ...(row.amounts
-      ? [Number(row.amounts.total), ...Object.values(statistics(row.amounts))].map(formatDuration)
-      : Array(6).fill("-")),
+    ...(figuresOf(row)?.map(formatDuration) ?? Array(6).fill("-")),
     tallyTitle(row, by, paint) +
       (row.unfinished > 0 ? paint("yellow", `  (${formatCount(row.unfinished)} unfinished)`) : ""),
-  ]);
-  return alignRows([heading, ...cells], "rrrrrrrl");
+  ];
+  const align = aligner([heading, ...rows.slice(0, ROWS_MEASURED).map(cellsOf)], "rrrrrrrl");
+  yield align(heading);
+  for (const row of rows) yield align(cellsOf(row));
 }
 
-function latencyLines(all: readonly Row[], { by = [], stack }: TallyOptions, paint: Paint, most: number): string[] {
+function* latencyLines(all: readonly Row[], { by = [], stack }: TallyOptions, paint: Paint): Generator<string> {
   const rows = all.length > HISTOGRAMS ? all.filter((row) => row.count + row.unfinished > 0) : all;
   const hasOverview = rows.length > HISTOGRAMS && !stack;
-  const blocks = [
-    ...(hasOverview ? [overviewLines(rows.slice(0, most), by, paint)] : []),
-    ...rows.slice(0, hasOverview ? HISTOGRAMS : most).map((row) => blockLines(row, by, paint)),
-    ...(all.length > rows.length ? [[paint("dim", `${plural(all.length - rows.length, "event")} had no calls`)]] : []),
-  ];
-  return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
+  if (hasOverview) yield* overviewLines(rows, by, paint);
+  for (const [index, row] of (hasOverview ? rows.slice(0, HISTOGRAMS) : rows).entries()) {
+    if (hasOverview || index > 0) yield "";
+    yield* blockLines(row, by, paint);
+  }
+  if (all.length > rows.length) yield paint("dim", `${plural(all.length - rows.length, "event")} had no calls`);
 }
 
 export async function showLatency(stream: RecordStream, out: Output, options: TallyOptions): Promise<void> {
@@ -105,6 +115,6 @@ export async function showLatency(stream: RecordStream, out: Output, options: Ta
     take: (batch) => pairing.take(batch),
     gathered: durations.gathered,
     records: (tallies) => rowsOf(tallies, events).map(latencyRecord),
-    lines: (tallies, most) => latencyLines(rowsOf(tallies, events), options, out.paint, most),
+    lines: (tallies) => latencyLines(rowsOf(tallies, events), options, out.paint),
   });
 }

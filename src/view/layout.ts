@@ -2,6 +2,7 @@
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: colours take no room
 const COLOUR = /\x1b\[\d+m/g;
+const NARROW = /^[ -~µ─-▟]*$/;
 const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}]/u;
 const EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
@@ -10,7 +11,7 @@ const WIDEST_COLUMN = 60;
 
 /** How many columns of a terminal the text takes. */
 export function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
+  if (NARROW.test(text)) return text.length;
   let width = 0;
   for (const character of text.replace(COLOUR, ""))
     width += /\p{M}/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
@@ -28,20 +29,21 @@ export function bar(share: number, width: number): string {
   return "█".repeat(eighths >> 3) + EIGHTHS[eighths & 7];
 }
 
-/** Lines up cells. `sides` has "l" or "r" for each column. */
-export function alignRows(rows: readonly (readonly string[])[], sides: string): string[] {
+/** Measures the rows, and gives what lines up a row like them. `sides` has "l" or "r" for each column. */
+export function aligner(rows: readonly (readonly string[])[], sides: string): (row: readonly string[]) => string {
   const widths = [...sides].map((_, column) =>
-    Math.min(
-      WIDEST_COLUMN,
-      rows.reduce((widest, row) => Math.max(widest, widthOf(row[column] ?? "")), 0),
-    ),
+    rows.reduce((widest, row) => Math.max(widest, widthOf(row[column] ?? "")), 0),
   );
-  return rows.map((row) =>
-    row
-      .flatMap((cell, column) =>
-        widths[column] ? pad(cell, widths[column], sides[column] === "r" ? "right" : "left") : [],
-      )
-      .join("  ")
-      .trimEnd(),
-  );
+  return (row) => {
+    let line = "";
+    for (let column = 0; column < row.length; column++) {
+      const width = Math.min(WIDEST_COLUMN, widths[column] ?? 0);
+      if (width > 0 || row[column]) line += `${pad(row[column]!, width, sides[column] === "r" ? "right" : "left")}  `;
+    }
+    return line.trimEnd();
+  };
+}
+
+export function alignRows(rows: readonly (readonly string[])[], sides: string): string[] {
+  return rows.map(aligner(rows, sides));
 }

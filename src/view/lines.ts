@@ -1,5 +1,7 @@
 /** The parts of a line about one hit that repeat from line to line, each made into bytes once. */
+
 import type { Thread, Time } from "../model/records.ts";
+import { Literal } from "./bytes.ts";
 import { escapeText } from "./escape.ts";
 import { jsonMembers } from "./json.ts";
 import { pad } from "./layout.ts";
@@ -31,43 +33,55 @@ export function remembering<Key extends object, Made>(make: (key: Key) => Made):
 export function perFormat<Made>(make: (format: number) => Made): (format: number) => Made {
   const known: (Made | undefined)[] = [];
   return (format) => {
+    const made = known[format];
+    if (made !== undefined) return made;
     while (known.length <= format) known.push(undefined);
-    known[format] ??= make(format);
+    known[format] = make(format);
     return known[format];
   };
 }
 
 /** Writes when and in which thread something happened. */
-export type Stamp = (time: Time, thread: Thread) => void;
+export class Stamp {
+  /** The second that `prefix` is for. */
+  private from = NaN;
+  private prefix = new Literal("");
+  private readonly suffixOf: (thread: Thread) => Literal;
 
-/** The value of `time`, the members of the thread, then `after`. The time may be too large for a double. */
-export function jsonStamp(out: Output, origin: number, after: string): Stamp {
-  const threadBytes = remembering(({ pid, tid, comm }: Thread) =>
-    Buffer.from(`,${jsonMembers({ pid, tid, comm })}${after}`),
-  );
-  return (time, thread) => {
-    const seconds = Math.floor(time / SECOND);
-    if (origin + seconds > 0) {
-      out.integer(origin + seconds);
-      out.digits(time - seconds * SECOND, 9);
-    } else out.integer(origin * SECOND + time);
-    out.bytes(threadBytes(thread));
-  };
-}
+  private constructor(
+    private readonly out: Output,
+    private readonly json: boolean,
+    private readonly secondsText: (seconds: number) => string,
+    threadText: (thread: Thread) => string,
+  ) {
+    this.suffixOf = remembering((thread) => new Literal(threadText(thread)));
+  }
 
-/** Seconds of CLOCK_MONOTONIC, as perf and dmesg show them, then the thread's name and id. */
-export function textStamp(out: Output, origin: number): Stamp {
-  const [dim = "", normal = ""] = out.paint("dim", "|").split("|");
-  const opening = Buffer.from(dim);
-  const threadBytes = remembering(({ tid, comm }: Thread) =>
-    Buffer.from(` ${pad(escapeText(comm), COMM_WIDTH, "right")} ${`${tid}`.padEnd(TID_WIDTH)}${normal} `),
-  );
-  return (time, thread) => {
-    const seconds = Math.floor(time / SECOND);
-    out.bytes(opening);
-    out.integer(origin + seconds);
-    out.byte(0x2e);
-    out.digits((time - seconds * SECOND) / 1000, 6);
-    out.bytes(threadBytes(thread));
-  };
+  /** The value of `time`, which may be too large for a double, the members of the thread, then `after`. */
+  static json(out: Output, origin: number, after: string): Stamp {
+    const members = ({ pid, tid, comm }: Thread) => `,${jsonMembers({ pid, tid, comm })}${after}`;
+    return new Stamp(out, true, (seconds) => `${origin + seconds || ""}`, members);
+  }
+
+  /** Seconds of CLOCK_MONOTONIC, as perf and dmesg show them, then the thread's name and id. */
+  static text(out: Output, origin: number): Stamp {
+    const [dim = "", normal = ""] = out.paint("dim", "|").split("|");
+    const name = ({ tid, comm }: Thread) =>
+      ` ${pad(escapeText(comm), COMM_WIDTH, "right")} ${`${tid}`.padEnd(TID_WIDTH)}${normal} `;
+    return new Stamp(out, false, (seconds) => `${dim}${origin + seconds}.`, name);
+  }
+
+  write(time: Time, thread: Thread): void {
+    const { out } = this;
+    if (!(time >= this.from && time < this.from + SECOND)) {
+      const seconds = Math.floor(time / SECOND);
+      this.from = seconds * SECOND;
+      this.prefix = new Literal(this.secondsText(seconds));
+    }
+    const nanoseconds = (time - this.from) | 0;
+    out.put(this.prefix);
+    if (this.prefix.length === 0) out.integer(nanoseconds);
+    else out.digits(this.json ? nanoseconds : (nanoseconds / 1000) | 0, this.json ? 9 : 6);
+    out.put(this.suffixOf(thread));
+  }
 }

@@ -21,14 +21,17 @@ function tallyRecord(tally: Tally): object {
   return { ...countRecord(tally), ...(shows === "histogram" ? amountFields(amounts) : { [shows]: figureOf(tally) }) };
 }
 
-function eventLines(tallies: readonly Tally[], paint: Paint, most: number): string[] {
-  if (tallies[0]?.shows !== "histogram") return tableLines(tallies, [], paint, most);
-  return tallies
-    .slice(0, most)
-    .flatMap((tally) => [
-      `${tallyTitle(tally, [], paint)}  ${plural(tally.count, "value")}`,
-      ...(tally.amounts && tally.count > 0 ? histogramLines(tally.amounts, formatCount, paint) : []),
-    ]);
+function* tallyLines(tallies: readonly Tally[], paint: Paint): Generator<string> {
+  for (const [index, group] of byEvent(tallies).entries()) {
+    if (index > 0) yield "";
+    if (group[0]!.shows !== "histogram") yield* tableLines(group, [], paint);
+    else {
+      for (const tally of group) {
+        yield `${tallyTitle(tally, [], paint)}  ${plural(tally.count, "value")}`;
+        if (tally.amounts && tally.count > 0) yield* histogramLines(tally.amounts, formatCount, paint);
+      }
+    }
+  }
 }
 
 export async function showRun(stream: RecordStream, out: Output, options: TallyOptions): Promise<void> {
@@ -36,7 +39,6 @@ export async function showRun(stream: RecordStream, out: Output, options: TallyO
     take: hitPrinter(stream.header, out, options),
     gathered: () => ({ tallies: [], unfinished: new Map() }),
     records: ({ tallies }) => byEvent(tallies).flat().map(tallyRecord),
-    lines: ({ tallies }, most) =>
-      byEvent(tallies).flatMap((group, index) => [...(index > 0 ? [""] : []), ...eventLines(group, out.paint, most)]),
+    lines: ({ tallies }) => tallyLines(tallies, out.paint),
   });
 }

@@ -1,13 +1,15 @@
 /** `sonde trace`: one line for each hit. */
+
 import { readAmount } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { HitBatch, RecordStream, Stack, StreamHeader } from "../model/records.ts";
 import { formatDuration } from "../model/units.ts";
+import { Literal } from "./bytes.ts";
 import { FieldWriter } from "./fields.ts";
 import { jsonMembers, placeFields, stackFields, toJson } from "./json.ts";
 import { siteLabels } from "./labels.ts";
 import { pad, widthOf } from "./layout.ts";
-import { jsonStamp, perFormat, remembering, textStamp } from "./lines.ts";
+import { perFormat, remembering, Stamp } from "./lines.ts";
 import type { Output } from "./output.ts";
 import { readStream, showSummary, type ViewOptions } from "./summary.ts";
 import { stackLines } from "./values.ts";
@@ -17,35 +19,35 @@ const CLOSING_BRACE = 0x7d;
 
 /** How the hits of one format are printed. It is made at the first of them. */
 interface Layout {
-  readonly head: Buffer;
+  readonly head: Literal;
   readonly fields: FieldWriter;
   readonly duration: number;
 }
 
 function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: HitBatch) => void {
   const layOut = (format: Format): Layout => ({
-    head: Buffer.from(`{${jsonMembers({ type: "hit", event: format.event, ...placeFields(format) })},"time":`),
+    head: new Literal(`{${jsonMembers({ type: "hit", event: format.event, ...placeFields(format) })},"time":`),
     fields: FieldWriter.json(format.fields),
     duration: format.duration ?? -1,
   });
   const layoutOf = perFormat((index) => layOut(formats[index]!));
-  const stamp = jsonStamp(out, origin, ',"values":{');
-  const durationLabel = Buffer.from(',"duration":');
-  const stackBytes = remembering((stack: Stack) => Buffer.from(`,"stack":${toJson(stackFields(stack))}`));
+  const stamp = Stamp.json(out, origin, ',"values":{');
+  const durationLabel = new Literal(',"duration":');
+  const stackBytes = remembering((stack: Stack) => new Literal(`,"stack":${toJson(stackFields(stack))}`));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
     for (let hit = 0; hit < length; hit++) {
       const { head, fields, duration } = layoutOf(format[hit]!);
-      out.bytes(head);
-      stamp(time[hit]!, threads[thread[hit]!]!);
+      out.put(head);
+      stamp.write(time[hit]!, threads[thread[hit]!]!);
       const notes = fields.write(out, data, offset[hit]!, size[hit]!);
       out.byte(CLOSING_BRACE);
       if (notes) out.text(`,${jsonMembers(notes)}`);
       if (duration >= 0) {
-        out.bytes(durationLabel);
+        out.put(durationLabel);
         out.integer(readAmount(data, offset[hit]! + duration));
       }
       const stack = stacks?.[hit];
-      if (stack) out.bytes(stackBytes(stack));
+      if (stack) out.put(stackBytes(stack));
       out.byte(CLOSING_BRACE);
       out.endLine();
     }
@@ -60,18 +62,18 @@ function textPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
     const { fields, duration } = formats[index]!;
     const isAll = fields.length === 0 && duration === undefined;
     return {
-      head: Buffer.from(isAll ? labelOf(index) : `${pad(labelOf(index), Math.min(WIDEST_LABEL, width))}  `),
+      head: new Literal(isAll ? labelOf(index) : `${pad(labelOf(index), Math.min(WIDEST_LABEL, width))}  `),
       fields: FieldWriter.text(fields, paint, " "),
       duration: duration ?? -1,
     };
   });
-  const stamp = textStamp(out, origin);
-  const stackBytes = remembering((stack: Stack) => Buffer.from(["", ...stackLines(stack, paint)].join("\n        ")));
+  const stamp = Stamp.text(out, origin);
+  const stackBytes = remembering((stack: Stack) => new Literal(["", ...stackLines(stack, paint)].join("\n        ")));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
     for (let hit = 0; hit < length; hit++) {
       const { head, fields, duration } = layoutOf(format[hit]!);
-      stamp(time[hit]!, threads[thread[hit]!]!);
-      out.bytes(head);
+      stamp.write(time[hit]!, threads[thread[hit]!]!);
+      out.put(head);
       const before = out.at;
       fields.write(out, data, offset[hit]!, size[hit]!);
       if (duration >= 0) {
@@ -79,7 +81,7 @@ function textPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
         out.text(out.at > before ? `  ${took}` : took);
       }
       const stack = stacks?.[hit];
-      if (stack) out.bytes(stackBytes(stack));
+      if (stack) out.put(stackBytes(stack));
       out.endLine();
     }
   };

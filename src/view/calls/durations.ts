@@ -1,5 +1,6 @@
 /** Tallies the durations of recorded calls, as the probe does for a live `latency`. */
 import type { HitBatch, StreamHeader, Tallies } from "../../model/records.ts";
+import { perFormat } from "../lines.ts";
 import { type Group, type Grouping, Groups } from "../tally/groups.ts";
 import { callRoles } from "./roles.ts";
 
@@ -13,20 +14,25 @@ export interface Durations {
 export function tallyDurations(header: StreamHeader, grouping: Grouping): Durations {
   const roleOf = callRoles(header);
   const groups = new Groups(header.formats, grouping, (format) => roleOf(format).event);
-  const entries = new Map<Group, number>();
+  /** By event. */
+  const open = new Map<string, { count: number }>();
+  const openOf = perFormat((format) => {
+    const { event } = roleOf(format);
+    if (!open.has(event)) open.set(event, { count: 0 });
+    return open.get(event)!;
+  });
   return {
     enter(batch, hit) {
-      const group = groups.of(batch, hit);
-      entries.set(group, (entries.get(group) ?? 0) + 1);
-      return group;
+      openOf(batch.format[hit]!).count++;
+      return groups.of(batch, hit);
     },
-    leave: (entered, duration, batch, hit) => groups.joined(entered, groups.of(batch, hit)).add(duration),
-    gathered() {
-      const tallies = groups.tallies();
-      const unfinished = new Map<string, number>();
-      for (const [{ label }, count] of entries) unfinished.set(label.event, (unfinished.get(label.event) ?? 0) + count);
-      for (const { event, count } of tallies) unfinished.set(event, (unfinished.get(event) ?? count) - count);
-      return { tallies, unfinished };
+    leave(entered, duration, batch, hit) {
+      openOf(batch.format[hit]!).count--;
+      groups.joined(entered, groups.of(batch, hit)).add(duration);
     },
+    gathered: () => ({
+      tallies: groups.tallies(),
+      unfinished: new Map([...open].map(([event, { count }]) => [event, count])),
+    }),
   };
 }

@@ -2,11 +2,11 @@
 import { type DecodedValues, decodeValues, withNotes } from "../../model/decode.ts";
 import type { HitBatch, StreamHeader } from "../../model/records.ts";
 import { formatDuration } from "../../model/units.ts";
-import { ByteWriter } from "../bytes.ts";
+import { ByteWriter, Literal } from "../bytes.ts";
 import { escapeText } from "../escape.ts";
 import { FieldWriter } from "../fields.ts";
 import { jsonMembers, toJson } from "../json.ts";
-import { jsonStamp, perFormat, remembering } from "../lines.ts";
+import { perFormat, remembering, Stamp } from "../lines.ts";
 import type { Output } from "../output.ts";
 import type { Call, CallListener } from "./pairing.ts";
 import { type CallNode, CallTree, selfTime } from "./tree.ts";
@@ -22,7 +22,7 @@ export function textListing({ formats }: StreamHeader, out: Output): Listing<nev
   const { paint } = out;
   const fieldsOf = perFormat((index) => FieldWriter.text(formats[index]!.fields, paint, ", "));
   const resultOf = perFormat((index) => FieldWriter.result(formats[index]!.fields, paint));
-  const nameOf = remembering((role: Call<never>["role"]) => Buffer.from(`${paint("bold", escapeText(role.name))}(`));
+  const nameOf = remembering((role: Call<never>["role"]) => new Literal(`${paint("bold", escapeText(role.name))}(`));
   const opening = new ByteWriter();
   let held: Call<never> | undefined;
 
@@ -44,7 +44,7 @@ export function textListing({ formats }: StreamHeader, out: Output): Listing<nev
       settle();
       held = call;
       opening.at = 0;
-      opening.bytes(nameOf(call.role));
+      opening.put(nameOf(call.role));
       if (call.role.kind === "entry") fieldsOf(format[hit]!).write(opening, data, offset[hit]!, size[hit]!);
       opening.byte(0x29);
     },
@@ -81,15 +81,15 @@ interface Entered {
 /** A `call` record for each call, when it ends. */
 export function jsonListing({ formats, origin }: StreamHeader, out: Output): Listing<Entered> {
   const tree = new CallTree();
-  const stamp = jsonStamp(out, origin, ",");
-  const headOf = remembering((node: CallNode) =>
-    Buffer.from(`{"type":"call","path":${toJson(node.path())},"count":1,"time":`),
+  const stamp = Stamp.json(out, origin, ",");
+  const headOf = remembering(
+    (node: CallNode) => new Literal(`{"type":"call","path":${toJson(node.path())},"count":1,"time":`),
   );
   const decode = ({ format, data, offset, size }: HitBatch, hit: number) =>
     decodeValues(formats[format[hit]!]!.fields, data, offset[hit]!, size[hit]!);
   const print = (call: Call<Entered>, members: object): void => {
-    out.bytes(headOf(call.data!.node));
-    stamp(call.start, call.thread);
+    out.put(headOf(call.data!.node));
+    stamp.write(call.start, call.thread);
     out.line(`${jsonMembers(members)}}`);
   };
   return {

@@ -1,5 +1,7 @@
 /** `--to perfetto`: Trace Event JSON, with a span for each call and an instant for each other hit. */
+
 import type { HitBatch, Stack, StreamHeader, Thread, Time } from "../../model/records.ts";
+import { Literal } from "../bytes.ts";
 import { type Call, type CallListener, CallPairing } from "../calls/pairing.ts";
 import { FieldWriter } from "../fields.ts";
 import { jsonMembers, toJson } from "../json.ts";
@@ -17,7 +19,7 @@ const FIRST_GOROUTINE_ID = 10_000_000;
 
 export function perfettoExporter(header: StreamHeader, out: Output): Exporter {
   const { formats, origin } = header;
-  const event = (members: object): Buffer => Buffer.from(`,\n{${jsonMembers(members)}`);
+  const event = (members: object): Literal => new Literal(`,\n{${jsonMembers(members)}`);
   const names = new Map<string, string>();
   const nameOnce = (kind: string, pid: number, tid: number, name: string): void => {
     if (names.get(`${kind} ${tid}`) === name) return;
@@ -28,7 +30,7 @@ export function perfettoExporter(header: StreamHeader, out: Output): Exporter {
   const trackBytes = remembering(({ pid, tid, comm }: Thread) => {
     if (pid === tid || !names.has(`process_name ${pid}`)) nameOnce("process_name", pid, pid, comm);
     nameOnce("thread_name", pid, tid, comm);
-    return Buffer.from(`,"pid":${pid},"tid":${tid},"ts":`);
+    return new Literal(`,"pid":${pid},"tid":${tid},"ts":`);
   });
   const goroutines = new Map<number, Thread>();
   const trackOf = ({ lane, thread }: Call<never>): Thread => {
@@ -49,19 +51,19 @@ export function perfettoExporter(header: StreamHeader, out: Output): Exporter {
   );
   const fieldsOf = perFormat((index) => FieldWriter.json(formats[index]!.fields));
   const stackMember = remembering((stack: Stack) => `"(stack)":${toJson(stackLines(stack, plain).join("\n"))}`);
-  const argumentsLabel = Buffer.from(',"args":{');
+  const argumentsLabel = new Literal(',"args":{');
 
   /** Writes an event up to the inside of its `args`. Times are microseconds. */
-  const begin = (head: Buffer, thread: Thread, time: Time): void => {
+  const begin = (head: Literal, thread: Thread, time: Time): void => {
     const track = trackBytes(thread);
     const seconds = Math.floor(time / SECOND);
     const nanoseconds = time - seconds * SECOND;
-    out.bytes(head);
-    out.bytes(track);
+    out.put(head);
+    out.put(track);
     out.integer((origin + seconds) * 1e6 + Math.floor(nanoseconds / 1000));
     out.byte(0x2e);
     out.digits(nanoseconds % 1000, 3);
-    out.bytes(argumentsLabel);
+    out.put(argumentsLabel);
   };
   const end = (): void => {
     out.byte(CLOSING_BRACE);

@@ -1,10 +1,12 @@
 /** Sorts recorded hits into the tallies that the probe would have kept: by event, `--by` values and stack. */
-import { type Decoded, decodeValues, findText } from "../../model/decode.ts";
+import { type Decoded, decodeValues } from "../../model/decode.ts";
 import { bucketOf } from "../../model/histogram.ts";
 import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
-import { Fault, type Field, type Format } from "../../model/payload.ts";
+import type { Format } from "../../model/payload.ts";
 import type { HitBatch, Stack, Tally, Thread } from "../../model/records.ts";
-import { absentType, isText, U64, type ValueType } from "../../model/types.ts";
+import { absentType, U64, type ValueType } from "../../model/types.ts";
+import { type ByteWriter, Literal } from "../bytes.ts";
+import { FieldWriter } from "../fields.ts";
 import { toJson } from "../json.ts";
 import { perFormat, remembering } from "../lines.ts";
 import { KeyTable } from "./keys.ts";
@@ -15,156 +17,164 @@ export interface Grouping {
   readonly stack?: boolean;
 }
 
-type Part = Field | keyof Thread | undefined;
-
-const COMM: ValueType = { kind: "chars", size: 16 };
-const NOT_RECORDED = absentType("it was not recorded");
-const SCALARS: ReadonlySet<ValueType["kind"]> = new Set(["int", "bool", "enum", "pointer", "float", "bits"]);
-
-function partOf(format: Format, name: string): Part {
-  return findField(format, name) ?? (isThreadValue(name) ? THREAD_VALUES[name] : undefined);
+/** One value of a key, at one site. */
+interface Part {
+  readonly type: ValueType;
+  /** Writes a comma and the value as JSON. */
+  write(out: ByteWriter, batch: HitBatch, hit: number): void;
+  read(batch: HitBatch, hit: number): Decoded;
 }
 
-type Label = Pick<Tally, "event" | "key" | "keyTypes" | "stack">;
+function partOf(format: Format, name: string): Part {
+  const field = findField(format, name);
+  if (field) {
+    const writer = FieldWriter.items([field]);
+    return {
+      type: field.type,
+      write: (out, { data, offset, size }, hit) => writer.write(out, data, offset[hit]!, size[hit]!),
+      read: ({ data, offset, size }, hit) => decodeValues([field], data, offset[hit]!, size[hit]!).values[field.name]!,
+    };
+  }
+  const ofThread = (thread: Thread) => (isThreadValue(name) ? thread[THREAD_VALUES[name]] : null);
+  const literalOf = remembering((thread: Thread) => new Literal(`,${toJson(ofThread(thread))}`));
+  return {
+    type:
+      name === "$comm" ? { kind: "chars", size: 16 } : isThreadValue(name) ? U64 : absentType("it was not recorded"),
+    write: (out, { threads, thread }, hit) => out.put(literalOf(threads[thread[hit]!]!)),
+    read: ({ threads, thread }, hit) => ofThread(threads[thread[hit]!]!),
+  };
+}
 
-/** A tally that is still being added to. */
-export class Group {
-  count = 0;
+class Sums {
   private total = 0;
   /** What was moved out of `total` to keep it exact. */
   private carried = 0n;
   private min = Infinity;
   private max = 0;
-  private buckets: number[] | undefined;
-
-  constructor(readonly label: Label) {}
+  private readonly buckets = new Map<number, number>();
 
   add(amount: number): void {
-    this.count++;
     this.total += amount;
     if (this.total > 2 ** 52) [this.carried, this.total] = [this.carried + BigInt(this.total), 0];
     if (amount < this.min) this.min = amount;
     if (amount > this.max) this.max = amount;
     const bucket = bucketOf(amount);
-    this.buckets ??= [];
-    this.buckets[bucket] = (this.buckets[bucket] ?? 0) + 1;
+    this.buckets.set(bucket, (this.buckets.get(bucket) ?? 0) + 1);
   }
 
-  tally(): Tally {
-    if (!this.buckets) return { ...this.label, count: this.count };
-    const buckets = new Map(Object.entries(this.buckets).map(([bucket, count]) => [Number(bucket), count]));
-    const amounts = { total: this.carried + BigInt(this.total), min: BigInt(this.min), max: BigInt(this.max), buckets };
-    return { ...this.label, count: this.count, amounts };
+  amounts(): Tally["amounts"] {
+    const { buckets } = this;
+    return { total: this.carried + BigInt(this.total), min: BigInt(this.min), max: BigInt(this.max), buckets };
   }
 }
 
-/** Gives equal things the same number, and looks at each object once. */
-function numbering<Thing extends object>(): (thing: Thing) => number {
-  const numbers = new Map<string, number>();
-  return remembering((thing: Thing) => {
-    const text = JSON.stringify(thing);
-    if (!numbers.has(text)) numbers.set(text, numbers.size);
-    return numbers.get(text)!;
-  });
+/** A tally that is still being added to. */
+export class Group implements Tally {
+  count = 0;
+  private sums: Sums | undefined;
+
+  constructor(
+    readonly event: string,
+    readonly key: readonly Decoded[],
+    readonly keyTypes: readonly ValueType[],
+    readonly stack: Stack | undefined,
+  ) {}
+
+  add(amount: number): void {
+    this.count++;
+    this.sums ??= new Sums();
+    this.sums.add(amount);
+  }
+
+  get amounts(): Tally["amounts"] {
+    return this.sums?.amounts();
+  }
 }
 
-const found = { from: 0, to: 0 };
-
+/** A key is told by its JSON, which is the same whatever the types and places of its values at each site. */
 export class Groups {
   private readonly groups: Group[] = [];
-  private readonly byLabel = new Map<string, number>();
-  private readonly byBytes = new KeyTable();
-  private readonly partsOf: (format: number) => readonly Part[];
-  private readonly joins = new Map<Group, Map<Group, Group>>();
+  private readonly table = new KeyTable();
+  private readonly numbers = new Map<string, number>();
+  private readonly stackNumber = remembering((stack: Stack) => this.numberOf(JSON.stringify(stack)));
+  private readonly siteOf;
   /** With nothing to group by, each format has one group. */
-  private readonly byFormat: (Group | undefined)[] | undefined;
-  private readonly threadNumber = numbering<Thread>();
-  private readonly stackNumber = numbering<Stack>();
+  private readonly single: boolean;
 
   constructor(
     formats: readonly Format[],
     private readonly grouping: Grouping,
-    private readonly eventOf = (format: number): string => formats[format]!.event,
+    eventOf = (format: number): string => formats[format]!.event,
   ) {
     const { by = [], stack } = grouping;
-    this.partsOf = perFormat((format) => by.map((name) => partOf(formats[format]!, name)));
-    this.byFormat = by.length > 0 || stack ? undefined : formats.map(() => undefined);
+    this.single = by.length === 0 && !stack;
+    this.siteOf = perFormat((format) => {
+      const parts = by.map((name) => partOf(formats[format]!, name));
+      const event = eventOf(format);
+      const last = undefined as Group | undefined;
+      return { event, number: this.numberOf(event), parts, types: parts.map((part) => part.type), last };
+    });
   }
 
   of(batch: HitBatch, hit: number): Group {
-    const format = batch.format[hit]!;
-    if (this.byFormat) {
-      this.byFormat[format] ??= this.groups[this.decode(batch, hit)];
-      return this.byFormat[format]!;
-    }
-    if (!this.writeKey(batch, hit)) return this.groups[this.decode(batch, hit)]!;
-    let index = this.byBytes.find();
-    if (index < 0) {
-      index = this.decode(batch, hit);
-      this.byBytes.add(index);
-    }
-    return this.groups[index]!;
+    const site = this.siteOf(batch.format[hit]!);
+    if (this.single && site.last) return site.last;
+    const { parts } = site;
+    const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
+    const out = this.begin(site.number, stack);
+    for (let index = 0; index < parts.length; index++) parts[index]!.write(out, batch, hit);
+    site.last = this.found() ?? this.add(new Group(site.event, readKey(parts, batch, hit), site.types, stack));
+    return site.last;
   }
 
   /** The group of a call: its return's, with what only its entry recorded filled in. */
   joined(entry: Group, exit: Group): Group {
     if (entry === exit) return exit;
-    if (!this.joins.has(entry)) this.joins.set(entry, new Map());
-    const known = this.joins.get(entry)!;
-    if (!known.has(exit)) {
-      const labels = exit.label.key.map((value) => (value === null ? entry : exit).label);
-      const key = labels.map((label, index) => label.key[index] ?? null);
-      const keyTypes = labels.map((label, index) => label.keyTypes[index]!);
-      known.set(exit, this.groups[this.labelled({ ...exit.label, key, keyTypes, stack: entry.label.stack })]!);
-    }
-    return known.get(exit)!;
+    const ends = exit.key.map((value) => (value === null ? entry : exit));
+    if (!ends.includes(exit)) return entry;
+    const key = ends.map((end, index) => end.key[index]!);
+    const out = this.begin(this.numberOf(exit.event), entry.stack);
+    for (const value of key) out.text(`,${toJson(value)}`);
+    return (
+      this.found() ??
+      this.add(
+        new Group(
+          exit.event,
+          key,
+          ends.map((end, index) => end.keyTypes[index]!),
+          entry.stack,
+        ),
+      )
+    );
   }
 
   tallies(): Tally[] {
-    return this.groups.filter((group) => group.count > 0).map((group) => group.tally());
+    return this.groups.filter((group) => group.count > 0);
   }
 
-  /** Answers false where equal bytes might not mean equal values. */
-  private writeKey(batch: HitBatch, hit: number): boolean {
-    const { byBytes } = this;
-    const { data } = batch;
-    const start = batch.offset[hit]!;
-    const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
-    byBytes.begin();
-    byBytes.key.int32(batch.format[hit]!);
-    if (this.grouping.stack) byBytes.key.int32(stack ? this.stackNumber(stack) : -1);
-    for (const part of this.partsOf(batch.format[hit]!)) {
-      if (typeof part === "string") byBytes.key.int32(this.threadNumber(batch.threads[batch.thread[hit]!]!));
-      if (typeof part !== "object") continue;
-      const { type, offset, fault } = part;
-      if (fault !== undefined && data[start + fault] !== Fault.none) return false;
-      if (SCALARS.has(type.kind)) byBytes.key.copy(data, start + offset, start + offset + type.size);
-      else {
-        if (!isText(type) || !findText(type, data, start + offset, start, start + batch.size[hit]!, found))
-          return false;
-        byBytes.key.int32(found.to - found.from);
-        byBytes.key.copy(data, found.from, found.to);
-      }
-    }
-    return true;
+  private numberOf(text: string): number {
+    if (!this.numbers.has(text)) this.numbers.set(text, this.numbers.size);
+    return this.numbers.get(text)!;
   }
 
-  private decode(batch: HitBatch, hit: number): number {
-    const event = this.eventOf(batch.format[hit]!);
-    const parts = this.partsOf(batch.format[hit]!);
-    const key = parts.map((part): Decoded => {
-      if (typeof part !== "object") return part ? batch.threads[batch.thread[hit]!]![part] : null;
-      return decodeValues([part], batch.data, batch.offset[hit]!, batch.size[hit]!).values[part.name] ?? null;
-    });
-    const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
-    const typeOf = (part: Part) =>
-      typeof part === "object" ? part.type : part === "comm" ? COMM : part ? U64 : NOT_RECORDED;
-    return this.labelled({ event, key, keyTypes: parts.map(typeOf), stack });
+  private begin(event: number, stack: Stack | undefined): ByteWriter {
+    const out = this.table.begin();
+    out.int32(event);
+    if (this.grouping.stack) out.int32(stack ? this.stackNumber(stack) : -1);
+    return out;
   }
 
-  private labelled(label: Label): number {
-    const text = toJson([label.event, label.key, label.stack ? this.stackNumber(label.stack) : null]);
-    if (!this.byLabel.has(text)) this.byLabel.set(text, this.groups.push(new Group(label)) - 1);
-    return this.byLabel.get(text)!;
+  private found(): Group | undefined {
+    const index = this.table.find();
+    return index < 0 ? undefined : this.groups[index];
   }
+
+  private add(group: Group): Group {
+    this.table.add(this.groups.push(group) - 1);
+    return group;
+  }
+}
+
+function readKey(parts: readonly Part[], batch: HitBatch, hit: number): Decoded[] {
+  return parts.map((part) => part.read(batch, hit));
 }

@@ -1,4 +1,4 @@
-/** Numbers byte strings, so that hits can be grouped by their raw values without decoding each. */
+/** Numbers byte strings, so that hits can be grouped without making a string for each. */
 import { ByteWriter } from "../bytes.ts";
 
 const FNV_BASIS = 0x811c9dc5 | 0;
@@ -7,17 +7,18 @@ const FNV_PRIME = 0x01000193;
 /** Where each key's hash, bytes and value are among its slot's words. */
 const Slot = { hash: 0, from: 1, to: 2, value: 3, words: 4 } as const;
 
-/** Write a key's bytes to `key`, then `find` it, and `add` it if that gives -1. */
+/** Write a key's bytes to what `begin` gives, then `find` it, and `add` it if that gives -1. */
 export class KeyTable {
   /** The keys that are kept, and after them the one being written. */
-  readonly key = new ByteWriter();
+  private readonly key = new ByteWriter();
   private kept = 0;
   private count = 0;
   private slots = new Int32Array(64 * Slot.words);
   private hash = 0;
 
-  begin(): void {
+  begin(): ByteWriter {
     this.key.at = this.kept;
+    return this.key;
   }
 
   find(): number {

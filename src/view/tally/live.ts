@@ -19,8 +19,7 @@ export interface TallyView {
   /** The tallies of the hits that were taken. */
   gathered(): Omit<Tallies, "type">;
   records(tallies: Omit<Tallies, "type">): Iterable<object>;
-  /** It may leave out lines after the first `most`. */
-  lines(tallies: Omit<Tallies, "type">, most: number): string[];
+  lines(tallies: Omit<Tallies, "type">): Iterable<string>;
 }
 
 const REDRAW_SECONDS = 0.25;
@@ -42,8 +41,9 @@ export async function runTallyView(
 
   const print = (elapsed?: number): void => {
     const tallies = latest ?? view.gathered();
-    if (options.json) for (const record of view.records(tallies)) out.line(toJson({ ...record, elapsed }));
-    else for (const line of view.lines(tallies, Infinity)) out.line(line);
+    if (options.json)
+      for (const record of view.records(tallies)) out.line(toJson(elapsed ? { ...record, elapsed } : record));
+    else for (const line of view.lines(tallies)) out.line(line);
   };
   const showSoFar = (panel: Panel | undefined): void => {
     const elapsed = shown - started;
@@ -51,7 +51,7 @@ export async function runTallyView(
     if (panel) {
       const tallies = latest ?? view.gathered();
       const hits = tallies.tallies.reduce((sum, tally) => sum + tally.count, 0);
-      panel.draw([`${heading}${out.paint("dim", `, ${plural(hits, "hit")}`)}`, ...view.lines(tallies, panel.height())]);
+      panel.draw(heading + out.paint("dim", `, ${plural(hits, "hit")}`), view.lines(tallies));
       return;
     }
     if (!options.json) out.line(heading);

@@ -22,14 +22,21 @@ export class Panel {
     private readonly shared: boolean,
   ) {}
 
-  height(): number {
+  private height(): number {
     const { rows } = this.out.size;
     return Math.max(1, this.shared ? Math.floor((2 * rows) / 3) : rows - 2);
   }
 
-  draw(all: readonly string[]): void {
+  draw(heading: string, body: Iterable<string>): void {
     const height = this.height();
-    const lines = all.length > height ? [...all.slice(0, height - 1), this.out.paint("dim", "…")] : all;
+    const lines = [heading];
+    for (const line of body) {
+      if (lines.length < height) lines.push(line);
+      else {
+        lines[height - 1] = this.out.paint("dim", "…");
+        break;
+      }
+    }
     const top = this.out.size.rows - lines.length;
     const makeRoom = `${INDEX.repeat(lines.length)}\x1b[${lines.length}A`;
     const content = `\x1b[1;${top}r\x1b[${top + 1};1H${ERASE_BELOW}${WRAP_OFF}${lines.join("\r\n")}${WRAP_ON}`;
