@@ -5,7 +5,7 @@ import { SondeError } from "../model/errors.ts";
 import { nearest } from "../model/nearest.ts";
 import type { FunctionPoint, Point } from "../model/probe.ts";
 import { instancesNamed, isFunctionSymbol } from "./functions/find.ts";
-import { isMangled, lastPart, nameOfSymbol, splitSignature, withoutGenerics } from "./functions/names.ts";
+import { isMangled, lastPart, nameOfDie, nameOfSymbol, splitSignature, withoutGenerics } from "./functions/names.ts";
 
 /** Demangling more names than this would make an error slow. */
 const DEMANGLE_LIMIT = 50_000;
@@ -58,7 +58,7 @@ function missingFunction(
     return new SondeError(`there is no function ${name} from ${source} in ${where}`, next);
   }
   if (namesakes.length > 0) {
-    const known = namesakes.map(({ symbol, die }) => nameOfSymbol(symbol?.name ?? die?.linkageName ?? bare, false));
+    const known = namesakes.map(({ symbol, die }) => (symbol ? nameOfSymbol(symbol.name, false) : nameOfDie(die!)));
     const signatures = new Set(known.map((one) => `"${one.name}${one.parameters ?? ""}"`));
     return new SondeError(`there is no function ${name} in ${where}`, guess([...signatures].slice(0, 8)));
   }

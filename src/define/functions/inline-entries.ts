@@ -4,7 +4,7 @@ import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import { Mark } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
-import { At } from "../../binary/dwarf/constants.ts";
+import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
@@ -47,10 +47,13 @@ export class InlineEntries {
     const { start, end } = copy.ranges[0]!;
     const joined = piece.marks.subarray(start - piece.start, end - piece.start).some((mark) => mark & Mark.target);
     const loops = () => piece.jumps.some(({ address, target }) => copy.contains(address) && target < start);
-    if (copy.ranges.length === 1 && !joined && !loops()) return [];
+    const calls = () => piece.calls.filter(({ address }) => copy.contains(address)).length;
+    if (copy.ranges.length === 1 && !joined && !loops() && calls() < 2) return [];
+    const loopless =
+      !joined && copy.origin.children.every(({ tag }) => tag !== Tag.lexical_block && tag !== Tag.variable);
     const owners = ownersOf(hostOf(copy));
     const rows = owners.rows.filter(({ address, line }) => line > 0 && copy.contains(address));
-    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0 });
+    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0, loopless });
   }
 
   /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */

@@ -2,6 +2,8 @@
 import { demangle } from "../../binary/demangle.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 
+import { parametersOf, withPlainIntegers } from "./signature.ts";
+
 export interface FunctionName {
   /** Qualified, with template arguments, but with no result or parameters. */
   readonly name: string;
@@ -37,7 +39,14 @@ export function nameOfSymbol(symbol: string, go: boolean): FunctionName {
 export function nameOfDie(die: Die): FunctionName {
   const { linkageName } = die;
   if (linkageName && isMangled(linkageName)) return nameOfSymbol(linkageName, false);
-  return { name: die.qualifiedName ?? die.name ?? linkageName ?? "" };
+  const name = die.qualifiedName ?? die.name ?? linkageName ?? "";
+  if (die.origin.unit.language !== "c++") return { name };
+  return {
+    name: withPlainIntegers(name),
+    get parameters() {
+      return parametersOf(die);
+    },
+  };
 }
 
 /** Calls `visit` for each character outside brackets, and for each whole pair of them, until an operator's name. */
@@ -94,7 +103,9 @@ export function canonical(name: string): string {
 }
 
 /** Every spelling that means the function, each canonical. */
-export function spellingsOf({ name, parameters }: FunctionName, withParameters: boolean): string[] {
+export function spellingsOf(known: FunctionName, withParameters: boolean): string[] {
+  const { name } = known;
+  const parameters = withParameters ? known.parameters : undefined;
   let names = [name];
   if (/[<[]/.test(name)) {
     // Rust writes a method as `<Type as Trait>::method`, or `module::<impl Type>::method`.
@@ -102,7 +113,7 @@ export function spellingsOf({ name, parameters }: FunctionName, withParameters: 
     const forms = [...new Set([name, method])];
     names = [...new Set(forms.flatMap((one) => [one, withoutGenerics(one, false), withoutGenerics(one)]))];
   }
-  if (!withParameters || parameters === undefined) return names.map(canonical);
+  if (parameters === undefined) return names.map(canonical);
   const lists = ["", parameters, parameters.slice(0, parameters.lastIndexOf(")") + 1)];
   return names.flatMap((one) => lists.map((list) => canonical(one + list)));
 }

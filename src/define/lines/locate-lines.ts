@@ -120,7 +120,9 @@ export class LineLocator {
       [...new Set(all.map((row) => row.line))].flatMap((line) => {
         if (line === declarationOf(call).line) return this.entriesOf(call);
         const rows = all.filter((row) => row.line === line);
-        const isOutside = (row: LineRow) => row.line > 0 && owners.lineIn(call, row) !== line;
+        // Where lines are interleaved, so is the function's prologue.
+        const prologue = owners.style === "mixed" ? declarationOf(call).line : line;
+        const isOutside = (row: LineRow) => row.line > 0 && ![line, prologue].includes(owners.lineIn(call, row) ?? 0);
         return passesOf(this.binary, { owners, rows, isOutside }).map(({ row, address, reentries }) => ({
           ...this.pointIn(owners.ownerOf(row), address, row.file, line),
           ...(address === row.address && { view: row.view }),

@@ -50,28 +50,13 @@ export class RowOwners {
     return this.knownStyle;
   }
 
-  /**
-   * The rows at an address that control passes. A statement that became no code has its row at the next instruction,
-   * even if it ended a block that a jump to that instruction goes round. Only its place in the text shows which it is.
-   * @param jump the instruction that leads there, unless it is the one before
-   */
-  rowsReached(address: Address, jump: Address): readonly LineRow[] {
+  rowsAt(address: Address): readonly LineRow[] {
     if (!this.byAddress) {
       const byAddress = new Map<Address, LineRow[]>();
       for (const row of this.rows) if (!byAddress.get(row.address)?.push(row)) byAddress.set(row.address, [row]);
       this.byAddress = byAddress;
     }
-    const rows = this.byAddress.get(address) ?? NO_ROWS;
-    if (rows.length < 2 || !Number.isFinite(jump) || this.style !== "marked") return rows;
-    const [source, before, last] = [this.statementBefore(jump), this.statementBefore(address - 1), rows.at(-1)!];
-    if (!source || !before) return rows;
-    const isGoneRound = (row: LineRow): boolean => {
-      if (row === last || [source, before].some((other) => this.copiesFor(other) !== this.copiesFor(row))) return false;
-      if (before.line > row.line || (last.line === row.line && last.file === row.file)) return false;
-      if (source.line > row.line) return source.line <= last.line || jump < address;
-      return source.line < before.line && source.column < row.column && row.column <= before.column;
-    };
-    return rows.slice(rows.findLastIndex((row) => row.statement && isGoneRound(row)) + 1);
+    return this.byAddress.get(address) ?? NO_ROWS;
   }
 
   /** The last statement at or below an address. */

@@ -28,27 +28,39 @@ export function passesOf(binary: Binary, region: Region): Pass[] {
   const entry = binary.machine === "x86-64" ? entryOf(binary, owners.host) : undefined;
   const walk = new Walk(region, entry === undefined ? [] : flowOf(binary).partsOf(entry));
   const reached = (row: LineRow, states: number) => ((walk.arrivals.get(row) ?? 0) & states) !== 0;
+  const placeOf = (row: LineRow) => `${owners.ownerOf(row).offset} ${row.line}:${row.column}`;
   const firsts = new Set(rows.filter((row) => reached(row, State.fresh)).map(placeOf));
-  const repeated = owners.style === "marked" || (owners.style === "mixed" && isMostlyRepeated(rows));
+  const share = owners.style === "mixed" ? repeatedShare(region, placeOf) : 0;
+  let again = owners.style === "marked" || share > 0.5 ? State.left : 0;
+  if (share === 1 && region.loopless) again |= State.called;
   const chosen = rows.filter(
-    (row) => reached(row, State.fresh) || (repeated && reached(row, State.left) && firsts.has(placeOf(row))),
+    (row) => reached(row, State.fresh) || (row.statement && reached(row, again) && firsts.has(placeOf(row))),
   );
   return chosen
-    .filter((row, index) => chosen[index - 1]?.address !== row.address)
+    .filter(
+      (row, index) => chosen[index - 1]?.address !== row.address && !(index > 0 && isLoneJump(binary, region, row)),
+    )
     .map(
       (row) => (entry === undefined ? undefined : withReentries(binary, walk, row)) ?? { row, address: row.address },
     );
 }
 
-function placeOf({ line, column }: LineRow): string {
-  return `${line}:${column}`;
+/** Unoptimised, clang gives the jump that leaves a loop to the loop's last line, whether or not that has run. */
+function isLoneJump(binary: Binary, { owners }: Region, row: LineRow): boolean {
+  if (owners.style !== "plain" || binary.machine !== "x86-64" || owners.rowsAt(row.end)[0]?.line === row.line)
+    return false;
+  const decoder = flowOf(binary).decoderAt(row.address, row.end - row.address);
+  return decoder?.flow === Flow.jump && decoder.next === row.end;
 }
 
-/** Tells an unrolled loop from one expression that is computed twice. */
-function isMostlyRepeated(rows: readonly LineRow[]): boolean {
+/** How much of a region's code is there more than once. That tells an unrolled loop from a value computed twice. */
+function repeatedShare({ owners, rows: own }: Region, placeOf: (row: LineRow) => string): number {
+  const lines = new Set(own.map(({ line }) => line));
+  const [first, last] = [own[0]?.address ?? 0, own.at(-1)?.end ?? 0];
+  const rows = owners.rows.filter(({ line, address }) => lines.has(line) && address >= first && address < last);
   const counts = new Map<string, number>();
   for (const row of rows) counts.set(placeOf(row), (counts.get(placeOf(row)) ?? 0) + 1);
-  return [...counts.values()].filter((count) => count > 1).length * 2 > counts.size;
+  return [...counts.values()].filter((count) => count > 1).length / counts.size;
 }
 
 /** Finds the ways to a row that start no pass, such as a loop within the region. */

@@ -3,6 +3,7 @@ import { Flow } from "../../arch/x86/opcodes.ts";
 import { continues, holds, isMarked, Mark, type Piece } from "../../arch/x86/piece.ts";
 import type { LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
+import { rowsAfterJump } from "./joins.ts";
 import type { RowOwners } from "./owners.ts";
 
 /** A line, or an inlined copy. */
@@ -12,6 +13,8 @@ export interface Region {
   readonly rows: readonly LineRow[];
   /** Whether reaching a statement that is not its own means that the region has been left. */
   readonly isOutside: (row: LineRow) => boolean;
+  /** Whether it shows no sign of a loop of its own, so that if all of it is repeated, that is a caller's loop. */
+  readonly loopless?: boolean;
 }
 
 /**
@@ -50,10 +53,9 @@ export class Walk {
 
   /** The state just before a row, on a straight way there from a join. It is 0 if that way does not pass the row. */
   stateBefore(row: LineRow, join: Address, from: Address, start: number): number {
-    const { owners } = this.region;
     let state = start;
     for (let at = join; at <= row.address; at++) {
-      for (const one of owners.rowsReached(at, at === join ? this.jumpOrNowhere(from, join) : NOWHERE)) {
+      for (const one of this.rowsReached(at, at === join ? from : NOWHERE)) {
         if (one === row) return state;
         state = this.step(one, state);
       }
@@ -61,9 +63,13 @@ export class Walk {
     return 0;
   }
 
-  private jumpOrNowhere(from: Address, to: Address): Address {
+  private rowsReached(address: Address, from: Address): readonly LineRow[] {
+    const { owners } = this.region;
+    const rows = owners.rowsAt(address);
+    if (rows.length < 2 || from === NOWHERE || owners.style !== "marked") return rows;
     const decoder = this.parts.find((part) => holds(part, from))?.decoder;
-    return decoder?.decode(from) && !(continues(decoder.flow) && decoder.next === to) ? from : NOWHERE;
+    const jumped = decoder?.decode(from) && (decoder.flow === Flow.jump || decoder.flow === Flow.branch);
+    return jumped && decoder?.target === address ? rowsAfterJump(owners, rows, from) : rows;
   }
 
   private step(row: LineRow, state: number): number {
@@ -78,7 +84,6 @@ export class Walk {
   }
 
   private flood(start: Address): void {
-    const { owners } = this.region;
     const pending = [{ to: start, from: NOWHERE, state: State.fresh as number }];
     for (let next = pending.pop(); next; next = pending.pop()) {
       let { to: address, from, state } = next;
@@ -90,7 +95,7 @@ export class Walk {
           const ways = this.joins.get(address) ?? new Map<Address, number>();
           this.joins.set(address, ways.set(from, (ways.get(from) ?? 0) | state));
         }
-        for (const row of owners.rowsReached(address, jump)) state = this.meet(row, state);
+        for (const row of this.rowsReached(address, jump)) state = this.meet(row, state);
         if (seen[address - part.start]! & state) break;
         seen[address - part.start]! |= state;
         if (flow !== Flow.next && this.interleaved) {
