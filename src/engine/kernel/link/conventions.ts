@@ -66,6 +66,8 @@ export interface Writer {
   readonly code: Assembler;
   readonly frame: Register;
   readonly slots: Readonly<Record<Slot, number>>;
+  /** Where services keep arguments, from r10: a pointer into the stack may not be stored in a caller's frame. */
+  readonly saved: { readonly to: number; readonly size: number };
   readonly space: HookKind["space"];
   readonly environment: Environment;
 }

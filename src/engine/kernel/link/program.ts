@@ -65,7 +65,9 @@ export function registersRead({ code }: Routine): number[] {
 
 /** Starts a program's main function, with its context in place and the current thread known. */
 export function startProgram(environment: Environment, space: HookKind["space"], frameSize: number): Writer {
-  const writer: Writer = { code: new Assembler(), frame: 10, slots: slotOffsets(frameSize), space, environment };
+  const slots = slotOffsets(frameSize);
+  const saved = { to: slots.first, size: slots.second };
+  const writer: Writer = { code: new Assembler(), frame: 10, slots, saved, space, environment };
   writer.code.move(CONTEXT, 1);
   findThreadInNamespace(writer);
   return writer;

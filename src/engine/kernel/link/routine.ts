@@ -100,7 +100,8 @@ function writeLoop(writer: Writer, outerLabels: Labels, body: readonly Instructi
   inner.move(OUTER_FRAME, 2);
   inner.load(8, CONTEXT, OUTER_FRAME, slots.context);
   inner.load(8, ROW, OUTER_FRAME, slots.row);
-  for (const instruction of body) write({ ...writer, code: inner, frame: OUTER_FRAME }, labels, instruction);
+  const inside: Writer = { ...writer, code: inner, frame: OUTER_FRAME, saved: { to: -8, size: -16 } };
+  for (const instruction of body) write(inside, labels, instruction);
   leave(0, Callback.again);
   const exits = [...labels.open.keys()];
   exits.forEach((id, index) => {

@@ -31,22 +31,22 @@ function readEitherHalf({ code }: Writer, kernel: HelperName, user: HelperName):
   code.place(done);
 }
 
-function saveArguments({ code, frame, slots }: Writer): void {
-  code.store(8, frame, slots.first, 1);
-  code.store(8, frame, slots.second, 2);
+function saveArguments({ code, saved }: Writer): void {
+  code.store(8, 10, saved.to, 1);
+  code.store(8, 10, saved.size, 2);
   code.move(SCRATCH, 3);
 }
 
-function restoreArguments({ code, frame, slots }: Writer): void {
-  code.load(8, 1, frame, slots.first);
-  code.load(8, 2, frame, slots.second);
+function restoreArguments({ code, saved }: Writer): void {
+  code.load(8, 1, 10, saved.to);
+  code.load(8, 2, 10, saved.size);
   code.move(3, SCRATCH);
 }
 
 /** Reads one byte, `pages` pages behind the saved source, to the start of the saved destination. */
 function touchPage(writer: Writer, pages: number): void {
-  const { code, frame, slots } = writer;
-  code.load(8, 1, frame, slots.first);
+  const { code, saved } = writer;
+  code.load(8, 1, 10, saved.to);
   code.move(2, imm(1));
   code.address(3, SCRATCH, pages * PAGE_SIZE);
   code.call(userReader(writer));
@@ -68,12 +68,12 @@ function readUserText(writer: Writer): void {
 }
 
 function readUserPrefix(writer: Writer): void {
-  const { code, frame, slots } = writer;
+  const { code, saved } = writer;
   const [measured, nothing, done] = [new Label(), new Label(), new Label()];
   saveArguments(writer);
   code.call(userReader(writer));
   code.move(1, 0);
-  code.load(8, 0, frame, slots.second);
+  code.load(8, 0, 10, saved.size);
   code.branch("eq", 1, imm(0), done);
   touchPage(writer, 0);
   code.branch("ne", 0, imm(0), nothing);
@@ -87,10 +87,10 @@ function readUserPrefix(writer: Writer): void {
   code.move(3, SCRATCH);
   code.alu("and", SCRATCH, imm(PAGE_SIZE - 1));
   code.alu("sub", 2, SCRATCH);
-  code.load(8, 1, frame, slots.second);
+  code.load(8, 1, 10, saved.size);
   code.branch("gtu", 2, 1, nothing);
   code.move(SCRATCH, 2);
-  code.load(8, 1, frame, slots.first);
+  code.load(8, 1, 10, saved.to);
   code.call(userReader(writer));
   code.branch("ne", 0, imm(0), nothing);
   code.move(0, SCRATCH);
