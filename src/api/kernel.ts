@@ -20,7 +20,7 @@ import {
   kernelDebugAdvice,
 } from "../target/kernel/files.ts";
 import { KernelGuards } from "../target/kernel/guards.ts";
-import { symbolsAsBinary } from "../target/kernel/image.ts";
+import { spreadOut, symbolsAsBinary } from "../target/kernel/image.ts";
 import { loadedModules, moduleName, moduleSections, runningBuildId } from "../target/kernel/modules.ts";
 import { type KernelSymbols, readKernelSymbols } from "../target/kernel/symbols.ts";
 
@@ -28,15 +28,22 @@ export interface KernelOptions extends KernelSearch {
   readonly vmlinux?: string;
   /** Nothing will be placed, so the file may be another kernel's, or that of a module that is not loaded. */
   readonly dryRun?: boolean;
+  /** Names will do where the kernel hides its addresses. */
+  readonly byName?: boolean;
+}
+
+export interface KernelSubject extends Subject {
+  /** Set where the addresses are made up, and only offsets within a function are true. */
+  readonly namesOnly?: true;
 }
 
 export type KernelScope = Exclude<Scope, { kind: "file" }>;
 
-export function openKernel(scope: KernelScope, binaries: Binaries, options: KernelOptions): Subject {
+export function openKernel(scope: KernelScope, binaries: Binaries, options: KernelOptions): KernelSubject {
   return scope.kind === "kernel" ? openVmlinux(binaries, options) : openModule(scope.name, binaries, options);
 }
 
-function openVmlinux(binaries: Binaries, options: KernelOptions): Subject {
+function openVmlinux(binaries: Binaries, options: KernelOptions): KernelSubject {
   const { vmlinux } = options;
   const open = (path: string): Binary => binaries.open(path);
   const file = vmlinux === undefined ? findVmlinux(options, open) : open(vmlinux);
@@ -46,6 +53,10 @@ function openVmlinux(binaries: Binaries, options: KernelOptions): Subject {
   }
   let symbols: KernelSymbols | undefined;
   const running = (): KernelSymbols => (symbols ??= readKernelSymbols());
+  if (!file && options.byName && running().hidden) {
+    const binary = symbolsAsBinary("kernel", spreadOut(running().of(undefined)), kernelDebugAdvice());
+    return { ...runningSubject({ kind: "kernel", name: "kernel", text: 0 }, binary, () => 0), namesOnly: true };
+  }
   const binary = file ?? symbolsAsBinary("kernel", running().of(undefined), kernelDebugAdvice());
   const text = file ? file.symbols.named("_text")[0]?.address : running().text;
   if (text === undefined) throw new SondeError(`${vmlinux} is no kernel: it has no _text`, kernelDebugAdvice());
@@ -68,7 +79,7 @@ function unknownModule(name: string, options: KernelOptions): SondeError {
   return new SondeError(`there is no module ${name}`, next);
 }
 
-function openModule(wanted: string, binaries: Binaries, options: KernelOptions): Subject {
+function openModule(wanted: string, binaries: Binaries, options: KernelOptions): KernelSubject {
   const isPath = /\/|\.ko(\.\w+)?$/.test(wanted);
   const given = isPath ? binaries.open(wanted) : undefined;
   const name = given ? declaredName(given) : moduleName(wanted);

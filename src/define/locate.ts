@@ -1,5 +1,5 @@
 /** From a POINT to its spots in one file. It needs no decoder, so it works on any architecture's files. */
-import { fixedInstructionSize } from "../arch/entry.ts";
+import { commonEntry, fixedInstructionSize } from "../arch/entry.ts";
 import { flowOf } from "../arch/x86/flow.ts";
 import { isMarked, Mark } from "../arch/x86/piece.ts";
 import type { Binary } from "../binary/binary.ts";
@@ -22,6 +22,8 @@ export function locate(binary: Binary, point: Point, options: LocateOptions = {}
   const exactly = (spots: Spot[] | undefined) => spots && { spots, skipped: [], glob: false };
   switch (point.kind) {
     case "function": {
+      const addresses = addressesOf(binary, point);
+      if (addresses) return addresses.length > 0 ? exactly(addresses.flatMap((one) => locateAddress(binary, one) ?? [])) : undefined;
       const found = locateFunction(binary, point, options);
       const { at, name, source } = point;
       if (found || source || !name.includes(".") || (at.kind !== "line" && at.kind !== "pattern")) return found;
@@ -39,6 +41,14 @@ export function locate(binary: Binary, point: Point, options: LocateOptions = {}
     case "marker":
       return locateMarkers(binary, point);
   }
+}
+
+/** An offset that need not stay in its function: from the kernel's `_text`, or to the entry that a return needs. */
+function addressesOf(binary: Binary, { name, at }: FunctionPoint): AddressPoint[] | undefined {
+  const isFar = at.kind === "return" || (at.kind === "offset" && name === "_text");
+  if (!isFar || !at.offset) return undefined;
+  const [kind, offset] = [at.kind === "return" ? "return" : "entry", at.offset] as const;
+  return binary.symbols.named(name).map(({ address }) => ({ kind: "address", address: address + offset, at: { kind } }));
 }
 
 /** All code of the functions that a point names, and whether it took a glob to find them. */
@@ -133,7 +143,9 @@ function locateAddress(binary: Binary, { address, at }: AddressPoint): Spot[] | 
   const die = binary.dwarf?.functionAt(address);
   const start = die?.entry ?? symbol?.address ?? binary.frames.entryAt(address)?.start;
   const name = nameAt(binary, address, die);
-  if (start === address) return [spotOf({ name: name ?? formatAddress(address), entry: address, die }, at.kind)];
+  if (start !== undefined && [start, commonEntry(binary, start)].includes(address)) {
+    return [spotOf({ name: name ?? formatAddress(address), entry: start, die }, at.kind)];
+  }
   if (at.kind === "entry") return [pointAt(binary, address, name)];
   const next = start === undefined ? undefined : `the function there starts at ${formatAddress(start)}`;
   throw new SondeError(`a return probe needs a function's entry, which ${formatAddress(address)} is not`, next);

@@ -26,7 +26,8 @@ export interface FunctionPoint {
 
 export type Position =
   | { readonly kind: "entry" }
-  | { readonly kind: "return" }
+  /** `+OFFSET%return` names the function that starts there. */
+  | { readonly kind: "return"; readonly offset?: number }
   | { readonly kind: "offset"; readonly offset: number }
   | SourcePosition;
 

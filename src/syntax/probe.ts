@@ -14,7 +14,8 @@ const SOURCE_FILE = /\.(?:[chsS]|cc|hh|[chit]pp|[ch]xx|[ch]\+\+|C|H|rs|go|inc|in
 /** A C++ operator's signs, which would otherwise end the name. */
 const OPERATOR = /(?<![\p{L}\p{N}_])operator(?:\(\)|\[\]|(?:[-+%<>=!&|^~/,]+)(?!\d|return))/uy;
 
-export function parseProbe(text: string): Probe {
+/** @param repeats lets a VALUE come twice, where its TYPE becomes part of its name */
+export function parseProbe(text: string, repeats = false): Probe {
   const scanner = new Scanner(text, FORM);
   scanner.match(/\uFEFF?\s*/y);
   const label = readLabel(scanner);
@@ -26,7 +27,7 @@ export function parseProbe(text: string): Probe {
     const start = scanner.at;
     const spec = readNamedValue(scanner);
     const key = spec.name ?? spec.text;
-    if (values.some((other) => (other.name ?? other.text) === key)) {
+    if ((spec.name || !repeats) && values.some((other) => (other.name ?? other.text) === key)) {
       scanner.fail(`two values are named ${key}`, start, "give one another name, as in NAME=VALUE");
     }
     if (values.push(spec) > VALUE_LIMIT) scanner.fail(`a probe may have at most ${VALUE_LIMIT} values`, start);
@@ -111,7 +112,10 @@ function readSource(scanner: Scanner): string | undefined {
 
 function readPosition(scanner: Scanner): Position {
   if (scanner.take(":")) return { kind: "line", line: scanner.count("a line number", 0, LINE_LIMIT) };
-  if (scanner.take("+")) return { kind: "offset", offset: scanner.count("an offset") };
+  if (scanner.take("+")) {
+    const offset = scanner.count("an offset");
+    return { kind: scanner.match(/%return\b/y) ? "return" : "offset", offset };
+  }
   if (scanner.take(";")) {
     const start = scanner.at;
     const pattern = scanner.sees(/"[^"]*"(?:\s|$)/y) ? scanner.quoted() : scanner.match(/(?:\\.|\S)+/suy)?.[0];

@@ -71,7 +71,7 @@ function column(
       const where = `at ${siteName(subject, spot)}, ${fetch.message}`;
       return notFound(
         key,
-        `${where}; the kernel's events cannot record that, but sonde trace can`,
+        `${where}; ${fetch.traceable ? "the kernel's events cannot record that, but sonde trace can" : "sonde trace records it at the sites that have it"}`,
         fetch.traceable ? "ENOTSUP" : "ENOENT",
       );
     }
@@ -88,7 +88,10 @@ function columnsOf(subject: ProbeSubject, spots: readonly Spot[], spec: ValueSpe
     const text = spec.type ? `${spec.text}:${spec.type.text}` : spec.text;
     return [{ name: spec.name, fetches: spots.map(() => text) }];
   }
-  const found = spots.map((spot) => resolved(subject, spot, spec));
+  const named = spots.map((spot) => resolved(subject, spot, spec));
+  // Functions that only share a name have one event, in which their parameters go by position.
+  const differ = spec.text === "$params" && new Set(named.map((all) => `${all.map(({ name }) => name)}`)).size > 1;
+  const found = differ ? named.map((all) => all.map((value, at) => ({ ...value, name: `arg${at + 1}` }))) : named;
   const keys = new Set(found.flatMap((values) => values.map(({ name }) => name)));
   return [...keys].map((key) =>
     column(

@@ -53,7 +53,7 @@ function namesOf(
   const usual = object.kind === "file" ? groupOfFile(object.path) : "probe";
   const group = probe.group ?? (spot.marker ? `sdt_${spot.marker.provider.replace(/\W/g, "_")}` : usual);
   const typed =
-    point.kind === "function" && !viaGlob
+    point.kind === "function" && !viaGlob && point.name !== "_text"
       ? point.name.replace(/\.(isra|part|constprop|cold)\b.*|(?<=\w)\(.*/, "")
       : undefined;
   const absolute = `abs_${formatAddress(spot.address).slice(2)}`;

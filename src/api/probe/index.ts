@@ -18,7 +18,7 @@ export interface ProbeText {
 }
 
 function parseAll(probes: readonly ProbeText[]): ScopedProbe[] {
-  return probes.map(({ text, scope }) => ({ probe: parsed(parseProbe, text), scope }));
+  return probes.map(({ text, scope }) => ({ probe: parsed((one) => parseProbe(one, true), text), scope }));
 }
 
 /** What `addProbes` would write. It needs no privileges, and takes the files of any machine. */

@@ -14,9 +14,10 @@ function isUnique(binary: Binary, { name }: ElfSymbol): boolean {
 }
 
 /** A symbol that no other shares its name with, at or before an address in the same section. */
-function anchor(binary: Binary, address: Address): ElfSymbol | undefined {
+function anchor({ binary, namesOnly }: ProbeSubject, address: Address): ElfSymbol | undefined {
   const own = binary.symbols.covering(address);
   if (own && isUnique(binary, own)) return own;
+  if (namesOnly) return undefined;
   const section = binary.elf.sectionAt(address);
   return binary.symbols
     .all()
@@ -32,7 +33,8 @@ function fileOffset(binary: Binary, address: Address): number {
 }
 
 /** Kernel sites count from `_text`, which tells same-named functions apart and survives randomisation. */
-export function placeOf({ binary, object, text }: ProbeSubject, spot: Spot): EventPlace {
+export function placeOf(subject: ProbeSubject, spot: Spot): EventPlace {
+  const { binary, object, text } = subject;
   const address = spot.kind === "point" || spot.inlined ? spot.address : commonEntry(binary, spot.address);
   if (object.kind === "file") {
     const counter = spot.marker?.semaphore;
@@ -40,21 +42,22 @@ export function placeOf({ binary, object, text }: ProbeSubject, spot: Spot): Eve
     return { kind: "file", path: object.path, offset: fileOffset(binary, address), ...semaphore };
   }
   if (text !== undefined) return { kind: "symbol", symbol: "_text", offset: address - text };
-  const symbol = anchor(binary, address);
+  const symbol = anchor(subject, address);
   if (!symbol)
     throw new ProbeFailure("ENOENT", `no symbol of ${binary.name} tells ${spot.function} from its namesakes`);
   const module = object.kind === "module" && { module: object.name };
   return { kind: "symbol", ...module, symbol: symbol.name, offset: address - symbol.address };
 }
 
-export function fetchSite({ binary, object, text }: ProbeSubject, site: Address): FetchSite {
+export function fetchSite(subject: ProbeSubject, site: Address): FetchSite {
+  const { binary, object, text } = subject;
   const global = (address: Address): string | undefined => {
     // The kernel adds this to where the file would start if all of it were mapped as the site is.
     if (object.kind === "file") return `@+${address - site + fileOffset(binary, site)}`;
     const symbol = binary.symbols.covering(address);
     if (symbol && isUnique(binary, symbol)) return `@${symbol.name}+${address - symbol.address}`;
     if (text !== undefined) return address >= text ? `@_text+${address - text}` : undefined;
-    const near = anchor(binary, address);
+    const near = anchor(subject, address);
     return near && `@${near.name}+${address - near.address}`;
   };
   return { machine: binary.machine, kernel: object.kind !== "file", global };

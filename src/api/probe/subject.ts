@@ -6,7 +6,7 @@ import type { Address } from "../../model/address.ts";
 import type { Notify, Scope } from "../../model/request.ts";
 import { Binaries } from "../../target/binaries.ts";
 import { findProgram } from "../../target/program.ts";
-import { openKernel } from "../kernel.ts";
+import { type KernelSubject, openKernel } from "../kernel.ts";
 import { ProbeFailure } from "./failure.ts";
 
 export interface ProbeContext {
@@ -22,7 +22,7 @@ export interface ProbeContext {
   readonly explain?: Notify;
 }
 
-export interface ProbeSubject extends Subject {
+export interface ProbeSubject extends KernelSubject {
   /** Of the kernel: where its `_text` is. */
   readonly text?: Address;
 }
@@ -77,10 +77,11 @@ export class ProbeSubjects {
   private first(scope: Scope): ProbeSubject {
     const { vmlinux, debugDirs, symfs, explain } = this.context;
     // An event may wait for its module to be loaded.
-    const options = { vmlinux, debugDirs, root: symfs, dryRun: !this.placing || scope.kind === "module" };
-    const subject = scope.kind === "file" ? this.file(scope.path) : openKernel(scope, this.binaries, options);
+    const options = { vmlinux, debugDirs, root: symfs, byName: true, dryRun: !this.placing || scope.kind === "module" };
+    const subject: KernelSubject =
+      scope.kind === "file" ? this.file(scope.path) : openKernel(scope, this.binaries, options);
     explain?.(`Using ${subject.binary.path} for symbols`);
-    return subject.object.kind === "kernel" ? { ...subject, text: subject.object.text } : subject;
+    return subject.object.kind === "kernel" && !subject.namesOnly ? { ...subject, text: subject.object.text } : subject;
   }
 
   private file(name: string): Subject {

@@ -36,6 +36,11 @@ function section(index: number, fields: Partial<Section>): Section {
   return { ...blank, index, allocated: false, writable: false, executable: false, ...fields };
 }
 
+/** Gives symbols whose addresses are hidden made-up ones, so that offsets within a function still mean something. */
+export function spreadOut(symbols: readonly KernelSymbol[]): KernelSymbol[] {
+  return symbols.map((symbol, index) => ({ ...symbol, address: (index + 1) * LONGEST_FUNCTION }));
+}
+
 /** @param symbols by address */
 export function symbolsAsBinary(name: string, symbols: readonly KernelSymbol[], advice: string): Binary {
   const code = symbols.filter((symbol) => symbol.text);

@@ -37,13 +37,19 @@ export class KernelSymbols {
     return found;
   }
 
-  /** The kernel's own symbols or one module's, by address, without the absolute ones. */
+  /** The kernel's own symbols or one module's, by address, without the absolute and the per-CPU ones. */
   of(module: string | undefined): KernelSymbol[] {
     this.sorted ??= this.sort();
+    const [first, end] = ["start", "end"].map((bound) => this.named(`__per_cpu_${bound}`)[0]?.address ?? 0);
     return Array.from(this.sorted.lines)
       .filter((line) => !"aA".includes(this.kindAt(line)))
       .map((line) => this.symbolAt(line))
-      .filter((symbol) => symbol.module === module);
+      .filter((symbol) => symbol.module === module && !(symbol.address >= first! && symbol.address < end!));
+  }
+
+  /** Whether the kernel gives this user only names. */
+  get hidden(): boolean {
+    return !this.named("_stext")[0]?.address && !this.named("_text")[0]?.address;
   }
 
   /** Where `_text` is. */
