@@ -185,3 +185,61 @@ test("a user without privileges is told which are lacking", () => {
   const result = run(folder, [...user, process.execPath, SONDE, "count", ...KERNEL, "tick", "--", "./subject", "tree"]);
   expect([result.status, result.stderr]).toEqual([125, expect.stringContaining("CAP_BPF and CAP_PERFMON")]);
 });
+
+/** Runs sonde in a mount namespace that `setUp` has changed. */
+function withMounts(setUp: string, args: string[]) {
+  return run(folder, [
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    `${setUp} && exec "$@"`,
+    "sh",
+    process.execPath,
+    SONDE,
+    ...args,
+  ]);
+}
+
+test("without BTF or a mounted tracefs, sites at the same place in their pages are still told apart", () => {
+  shell(folder, `gcc -O2 -g -pthread -falign-functions=4096 -o aligned '${import.meta.dirname}/subject.c'`);
+  const args = ["count", ...KERNEL, "tick", "descend", "--", "./aligned", "descend"];
+  for (const result of [sonde(folder, args), withMounts("mount -t tmpfs none /sys/kernel", args)]) {
+    expect(summaryOf(result).lost).toBe(0);
+    expect(jsonLines(result.stdout).slice(0, -1)).toMatchObject([
+      { event: "descend", count: 101 },
+      { event: "tick", count: 1 },
+    ]);
+  }
+});
+
+test("without BTF, a thread-local variable is refused with that reason", () => {
+  const result = withMounts("mount -t tmpfs none /sys/kernel", [
+    "trace",
+    ...KERNEL,
+    "tick visits",
+    "--",
+    "./subject",
+    "descend",
+  ]);
+  expect([result.status, result.stderr]).toEqual([125, expect.stringContaining("need a kernel with BTF")]);
+});
+
+test("CAP_BPF and CAP_PERFMON are enough for a running process, and a command is refused for want of tracefs", () => {
+  const capabilities = [
+    "setpriv",
+    "--reuid=65534",
+    "--inh-caps=+bpf,+perfmon",
+    "--ambient-caps=+bpf,+perfmon",
+    "sh",
+    "-c",
+  ];
+  const sondeAs = (script: string) =>
+    run(folder, [...capabilities, script, "sh", process.execPath, SONDE, "count", ...KERNEL, "-x", "subject", "tick"]);
+  const attached = sondeAs(
+    'while echo; do sleep 0.05; done | ./subject serve >/dev/null & "$@" --max-hits 3 -p $!; kill $!',
+  );
+  expect(summaryOf(attached), attached.stderr).toMatchObject({ hits: 3, lost: 0 });
+  const started = sondeAs('"$@" -- ./subject tree');
+  expect([started.status, started.stderr]).toEqual([125, expect.stringContaining("tracefs")]);
+});
