@@ -1,5 +1,5 @@
 /** The registers of a stopped thread, as ptrace has them, and the code that lets it make a system call for us. */
-import { Assembler, imm, r8, r9, r10, r11, rax, rcx, rdi, rdx, rsi, rsp } from "./assembler.ts";
+import { Assembler, imm, Label, r8, r9, r10, r11, rax, rbx, rcx, rdi, rdx, rsi, rsp } from "./assembler.ts";
 import { emitSyscall, SYSCALL_LENGTH } from "./syscalls.ts";
 
 /** `user_regs_struct`, a word each. */
@@ -27,7 +27,7 @@ const REPEATABLE = new Set([0, 19, 43, 45, 47, 65, 128, 208, 220, 232, 281, 288,
 const SET_MASK = 2;
 
 // biome-ignore format: a table
-const SAVED = { rdi, rsi, rdx, r10, r8, r9, rcx, r11, rax } as const;
+const SAVED = { rdi, rsi, rdx, r10, r8, r9, rcx, r11, rax, rbx } as const;
 
 export class ThreadState {
   constructor(readonly bytes: Buffer) {}
@@ -64,14 +64,24 @@ export class ThreadState {
   }
 }
 
-/** A system call, and then the way back to where the thread was, which it takes only if its tracer has died. */
-export function selfRestoringCall(): Buffer {
+/**
+ * A system call, and then the way back to where the thread was, which it takes only if its tracer has died.
+ * On that way it closes the descriptor in rbx; or, if it started at the first byte, the one that the call gave.
+ */
+export function selfRestoringCall(): { code: Buffer; plain: number } {
   const code = new Assembler();
+  const back = new Label();
   code.emit("syscall");
+  code.load(rbx, rax);
+  code.jump(back);
+  const plain = code.here;
+  code.emit("syscall");
+  code.bind(back);
+  emitSyscall(code, "close", rbx);
   emitSyscall(code, "rt_sigprocmask", imm(SET_MASK), rsp, imm(0), imm(8));
   code.moveStack(8);
   for (const register of Object.values(SAVED)) code.pop(register);
   code.emit("retAndPop");
   code.integer(RED_ZONE, 2);
-  return code.code;
+  return { code: code.code, plain };
 }

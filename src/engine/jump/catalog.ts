@@ -9,6 +9,7 @@ import { PAGE_SIZE } from "../../linux/memory.ts";
 import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
 import { openBinary } from "../../target/binaries.ts";
 import { fileBytes, ifReadable } from "../../target/files.ts";
+import { pathOfMapped } from "../../target/objects.ts";
 import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
 
 /** A file that is fully mapped in a process. */
@@ -36,19 +37,6 @@ export function catalogOf(program: Program): Catalog {
 function deviceName(device: number): string {
   const parts = [(device >>> 8) & 0xfff, (device & 0xff) | ((device >>> 12) & 0xfff00)];
   return parts.map((part) => part.toString(16).padStart(2, "0")).join(":");
-}
-
-/** Where sonde can open a mapped file, which may be deleted or in a container. */
-export function pathOfMapping(tid: number, { name, inode, start, end }: MapEntry): string | undefined {
-  const range = `${start.toString(16)}-${end.toString(16)}`;
-  const paths = [name, `/proc/${tid}/root${name}`, `/proc/${tid}/exe`, `/proc/${tid}/map_files/${range}`];
-  return paths.find((each) => {
-    try {
-      return fs.statSync(each).ino === inode;
-    } catch {
-      return false;
-    }
-  });
 }
 
 /** Nothing while the loader is still mapping it, or if the program has mapped a part of it as data. */
@@ -139,7 +127,7 @@ export class Catalog {
     );
     if (probed) return this.planned(probed);
     const key = `${map.device} ${map.inode} ${map.name} ${map.end - map.start}`;
-    if (watched && !this.subjects.has(key)) this.subjects.set(key, this.planWatches(pathOfMapping(tid, map), map.name));
+    if (watched && !this.subjects.has(key)) this.subjects.set(key, this.planWatches(pathOfMapped(tid, map), map.name));
     return this.subjects.get(key);
   }
 

@@ -116,10 +116,12 @@ export class Follower {
     const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
     if (losesPrivileges(`/proc/${tid}/${folder}${name}`))
       throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
+    const arenas = arenasOf(memory, home);
     const paused = await pause(tid);
     answer();
     using stopped = paused && (await throughExec(paused.tracee, pid, paused.stop, () => this.stopping));
     if (!stopped || this.stopping) return;
+    this.session.reports.exec(pid, arenas);
     using visit = new Visit(stopped);
     refuseIfUnwatchable(this.session, visit);
     place(this.session, visit, undefined, forbidden);

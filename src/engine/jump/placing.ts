@@ -9,7 +9,7 @@ import { pack } from "../../linux/struct.ts";
 import { type Address, formatAddress } from "../../model/address.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import type { Catalog, Loaded } from "./catalog.ts";
-import { arenaSize, buildArena } from "./code/arena.ts";
+import { arenaSize, buildArena, type Range } from "./code/arena.ts";
 import type { Runtime } from "./code/runtime.ts";
 import { clockOffset, thisMachine } from "./features.ts";
 import { ARENA, ARENA_HEADER_SIZE, CONTROL_SIZE, Process, Wiped } from "./layout.ts";
@@ -33,8 +33,6 @@ const FIXED_IF_FREE = 0x100000;
 const REACH = 2 ** 31 - PAGE_SIZE;
 const LOWEST_ADDRESS = 0x10000;
 const NO_BYTES = Buffer.alloc(0);
-
-type Range = { readonly start: Address; readonly end: Address };
 
 /** Just below the object if possible. Above a program is its heap, so there it goes as far off as it can. */
 function findRoom(taken: readonly Range[], { subject, bias }: Loaded, size: number): Address {

@@ -2,9 +2,10 @@
 import { type MapEntry, readStatus } from "../../linux/proc.ts";
 import type { Address } from "../../model/address.ts";
 import type { SideRecord } from "../../model/records.ts";
+import { pathOfMapped } from "../../target/objects.ts";
 import type { AttachOptions } from "../engine.ts";
-import { pathOfMapping } from "./catalog.ts";
 import type { ArenaImage } from "./code/arena.ts";
+import type { Arena } from "./process/home.ts";
 import type { Change } from "./process/journal.ts";
 
 const REMEMBERED_PROCESSES = 4096;
@@ -32,6 +33,12 @@ export class Reports {
     this.mappings(pid, tid, maps, this.floor);
   }
 
+  /** Everything that the process had is gone. */
+  exec(pid: number, arenas: readonly Arena[]): void {
+    this.mapped.delete(pid);
+    for (const { start, size } of arenas) this.arena(pid, start, size);
+  }
+
   mappings(pid: number, tid: number, maps: readonly MapEntry[], time = this.now()): void {
     if (!this.options.mappings) return;
     const [known, present] = [this.mapped.get(pid), new Set<string>()];
@@ -41,7 +48,7 @@ export class Reports {
       const key = `${start} ${end} ${offset} ${inode}`;
       present.add(key);
       if (known?.has(key)) continue;
-      const path = inode === 0 ? undefined : pathOfMapping(tid, map);
+      const path = inode === 0 ? undefined : pathOfMapped(tid, map);
       this.records.push({
         type: "mapping",
         time,
@@ -70,7 +77,7 @@ export class Reports {
       kind: "ool",
       registered,
     });
-    for (const { start, end } of image?.trampolines ?? []) {
+    for (const { start, end } of image ? [image.runtime, ...image.trampolines] : []) {
       const bytes = image!.code.subarray(start - address, end - address);
       this.records.push({ type: "poke", time: this.now(), pid, address: start, old: new Uint8Array(), new: bytes });
     }

@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { readMaps } from "../../../src/linux/proc.ts";
 import { ProcessMemory } from "../../../src/linux/process-memory.ts";
-import { jsonLines, SONDE, scratch, shell, sonde } from "../../support/run.ts";
+import { jsonLines, run, SONDE, scratch, shell, sonde } from "../../support/run.ts";
 import { addressOf, attach, programOf } from "./harness.ts";
 
 export interface Rounds {
@@ -122,15 +122,15 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
   });
 
   test("a process survives the death of sonde at any step, and the next sonde clears up", async () => {
-    const running = start([victim]);
+    const running = start([victim, "lenient"]);
     const pid = await running.ready();
     const [before] = codeOf(pid);
     let killed = 0;
     for (const steps of random(kills, 260)) {
-      const { child } = start([...tracer("/dev/null"), "--duration", "0.02", "-p", `${pid}`], sabotage(steps));
-      const [status, signal] = await once(child, "exit");
+      const argv = [...tracer("/dev/null"), "--duration", "0.02", "-p", `${pid}`];
+      const { status, signal, stderr } = run(folder, argv, sabotage(steps));
       if (signal === "SIGKILL") killed++;
-      else expect(status, `after ${steps} steps`).toBe(0);
+      else expect(status, stderr).toBe(0);
     }
     expect(killed).toBeGreaterThan(0);
     expect(jsonLines(countFor(pid, "--duration", "0.2").stdout).at(-1).hits).toBeGreaterThan(0);
@@ -140,7 +140,7 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
 
   test("a command survives the death of sonde at any step, also while it waits for a full ring", async () => {
     for (const steps of [...random(Math.ceil(kills / 2), 130), 1e9]) {
-      const running = start([...tracer("/dev/null"), "--", victim], sabotage(steps));
+      const running = start([...tracer("/dev/null"), "--", victim, "lenient"], sabotage(steps));
       if (Number.isNaN(await running.ready())) continue;
       if (steps === 1e9) {
         running.child.kill("SIGSTOP");

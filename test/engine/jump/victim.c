@@ -15,6 +15,8 @@
 
 static atomic_long *calls;
 static atomic_int stop;
+// With an argument, it accepts the EINTR that any stop gives, and that only a living sonde can hide.
+static int lenient;
 static pthread_t busy[2];
 
 static void fail(const char *what) {
@@ -70,14 +72,15 @@ static void *churn(void *unused) {
 static void *await(void *unused) {
   struct epoll_event event;
   for (int set = epoll_create1(0); !stop;)
-    if (epoll_wait(set, &event, 1, 20) != 0 || poll(NULL, 0, 20) != 0) fail("wait");
+    if ((epoll_wait(set, &event, 1, 20) && !(lenient && errno == EINTR)) || poll(NULL, 0, 20)) fail("wait");
   return unused;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   pthread_t churner, waiter;
   sigset_t children, mask;
   char byte;
+  lenient = argc > 1;
   calls = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   signal(SIGUSR1, on_signal);
   sigemptyset(&children);

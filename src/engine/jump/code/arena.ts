@@ -8,7 +8,7 @@ import type { Window } from "../../../arch/x86/windows.ts";
 import type { Hook } from "../../../compile/program.ts";
 import { PAGE_SIZE } from "../../../linux/memory.ts";
 import type { Address } from "../../../model/address.ts";
-import { ORIGIN_SIZE } from "../layout.ts";
+import { ARENA_HEADER_SIZE, ORIGIN_SIZE } from "../layout.ts";
 import { type Change, JOURNAL_ENTRY_SIZE } from "../process/journal.ts";
 import type { Subject } from "../subject.ts";
 import type { Runtime, WatchName } from "./runtime.ts";
@@ -22,6 +22,11 @@ export interface Detour {
   readonly instruction: Address;
 }
 
+export interface Range {
+  readonly start: Address;
+  readonly end: Address;
+}
+
 export interface ArenaImage {
   /** All but the journal, with the header blank. */
   readonly code: Buffer;
@@ -32,7 +37,8 @@ export interface ArenaImage {
   readonly originals: readonly Change[];
   /** By the address that the instruction had in the process. */
   readonly detours: ReadonlyMap<Address, Detour>;
-  readonly trampolines: readonly { readonly start: Address; readonly end: Address }[];
+  readonly runtime: Range;
+  readonly trampolines: readonly Range[];
 }
 
 const runtimeFor = (subject: Subject, runtime: Runtime): Buffer =>
@@ -101,7 +107,7 @@ class ArenaWriter {
     code.moveStack(RED_ZONE + 8);
   }
 
-  trampoline({ start, end, steps }: Window): { start: Address; end: Address } {
+  trampoline({ start, end, steps }: Window): Range {
     const { code, subject, bias } = this;
     const decoder = new Decoder(subject.binary.bytesAt(start, end - start)!, start);
     code.align(16);
@@ -155,5 +161,6 @@ export function buildArena(subject: Subject, runtime: Runtime, bias: number, sta
     code.integer(instruction - start, 4);
     code.integer(address, 8);
   }
-  return { code: code.code, origins, changes, originals, detours: writer.detours, trampolines };
+  const shared = { start: start + ARENA_HEADER_SIZE, end: start + runtimeFor(subject, runtime).length };
+  return { code: code.code, runtime: shared, origins, changes, originals, detours: writer.detours, trampolines };
 }

@@ -19,6 +19,8 @@ export class Injector implements Disposable {
   private readonly ready: ThreadState;
   private readonly stub: number;
   private readonly covered: Buffer;
+  /** The descriptor that the thread closes if sonde dies. */
+  private descriptor = -1;
 
   /** The code goes at the end of the vDSO, which holds padding or section headers. */
   constructor(
@@ -28,7 +30,7 @@ export class Injector implements Disposable {
   ) {
     const vdso = maps.find(({ name }) => name === "[vdso]");
     if (!vdso) throw new EngineRefusal(`process ${tracee.tid} has no vDSO`);
-    const code = selfRestoringCall();
+    const { code, plain } = selfRestoringCall();
     this.stub = vdso.end - code.length;
     this.before = stateOf(tracee);
     this.mask = tracee.signalMask();
@@ -38,7 +40,7 @@ export class Injector implements Disposable {
     this.covered = memory.read(this.stub, code.length);
     memory.write(rsp, frame);
     memory.write(this.stub, code);
-    this.ready = this.before.with({ rip: this.stub, rsp, syscall: -1, rax: Syscall.getpid });
+    this.ready = this.before.with({ rip: this.stub + plain, rsp, rbx: -1, syscall: -1, rax: Syscall.getpid });
     tracee.setRegisters(this.ready.bytes);
     tracee.setSignalMask(Buffer.alloc(this.mask.length, 0xff));
   }
@@ -46,9 +48,13 @@ export class Injector implements Disposable {
   /** Gives the result, or the negated error number. */
   attempt(name: SyscallName, ...given: number[]): number {
     const values = Object.fromEntries(given.map((value, index) => [ARGUMENT_NAMES[index], value]));
-    this.tracee.setRegisters(this.ready.with({ ...values, rax: Syscall[name] }).bytes);
+    if (name === "close" && given[0] === this.descriptor) this.descriptor = -1;
+    const start = name === "open" ? { rip: this.stub } : { rbx: this.descriptor };
+    this.tracee.setRegisters(this.ready.with({ ...values, ...start, rax: Syscall[name] }).bytes);
     for (const _side of ["entry", "exit"]) this.runUntil("syscall");
-    return stateOf(this.tracee).get("rax");
+    const result = stateOf(this.tracee).get("rax");
+    if (name === "open") this.descriptor = result;
+    return result;
   }
 
   call(name: SyscallName, ...given: number[]): number {
