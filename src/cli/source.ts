@@ -136,6 +136,7 @@ async function viewRecording(command: Command, path: string, wanted: Wanted, vie
     events: operandsOf(command).probes.map((probe) => probe.text),
     ...(options.if !== undefined && { condition: parseCondition(options.if) }),
     calls: wanted.calls !== undefined || wanted.collect === "latencies",
+    wholeCalls: wanted.collect === "latencies",
     ...(maxHits && { maxHits }),
     ...(duration && { duration }),
     ...((stack || wanted.collect !== "hits") && { stacks: stack === true }),

@@ -1,11 +1,18 @@
-/** The colour of a function in pictures. It depends on the name alone, so it is the same in every picture. */
+/** The colours of functions in pictures. All are light enough for dark text. */
 
-const HUES = [8, 24, 38, 50, 95, 150, 175, 198, 218, 255, 290, 335];
+/** Neighbours differ the most. */
+const HUES = [212, 32, 150, 352, 262, 48, 184, 14, 95, 318, 232, 70];
 
-/** Light enough for dark text. */
-export function colourOf(name: string): string {
+/** The Nth of a few colours that are easy to tell apart. */
+export function paletteColour(index: number): string {
+  const hue = HUES[index % HUES.length]!;
+  const isGreen = hue > 60 && hue < 200;
+  return `hsl(${hue}, ${isGreen ? 48 : 78}%, ${(isGreen ? 64 : 72) + 4 * (Math.floor(index / HUES.length) % 4)}%)`;
+}
+
+/** It depends on the name alone, so it is the same in every picture. */
+export function hashedColour(name: string): string {
   let hash = 0;
   for (let index = 0; index < name.length; index++) hash = Math.imul(hash ^ name.charCodeAt(index), 0x01000193);
-  const mixed = (hash ^ (hash >>> 16)) >>> 0;
-  return `hsl(${HUES[mixed % HUES.length]}, 68%, ${70 + ((mixed >>> 8) % 9)}%)`;
+  return paletteColour((hash ^ (hash >>> 16)) >>> 0);
 }

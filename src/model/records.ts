@@ -69,6 +69,8 @@ export interface HitBatch {
   readonly size: Uint32Array;
   readonly data: Buffer;
   readonly stacks?: readonly (Stack | undefined)[];
+  /** Only for a view that asked for whole calls: 1 for a hit that failed the condition. */
+  readonly rejected?: Uint8Array;
 }
 
 /** Amounts, such as durations, that were added under one key. */

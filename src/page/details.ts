@@ -1,7 +1,8 @@
 /** Everything that is known about one call or hit. */
-import { colourOf } from "../model/colours.ts";
+
 import type { Report } from "../model/report.ts";
 import { formatDuration } from "../model/units.ts";
+import { colourOf } from "./colours.ts";
 import { element, swatch } from "./dom.ts";
 import { formatTime, type Rows, valuesOf } from "./rows.ts";
 

@@ -1,9 +1,9 @@
 /** The flame graph, by time or by hits. */
 import flamegraph, { type Frame } from "d3-flame-graph";
 import { select } from "d3-selection";
-import { colourOf } from "../model/colours.ts";
 import type { FlameNode, Report } from "../model/report.ts";
 import { formatDuration, formatShare, plural } from "../model/units.ts";
+import { colourOf } from "./colours.ts";
 import { button, element, onKeys, onWidth, section } from "./dom.ts";
 
 type Weight = "time" | "hits";

@@ -1,7 +1,8 @@
 /** The table of hits, a page at a time, and its filter. */
-import { colourOf } from "../model/colours.ts";
+
 import type { Report } from "../model/report.ts";
 import { formatCount, formatDuration, plural } from "../model/units.ts";
+import { colourOf } from "./colours.ts";
 import { button, element, numberCell, onKeys, section, swatch, table } from "./dom.ts";
 import { formatTime, markMatches, type Rows, valuesOf } from "./rows.ts";
 

@@ -2,9 +2,9 @@
 import { axisBottom } from "d3-axis";
 import { scaleLinear, scaleLog } from "d3-scale";
 import { create } from "d3-selection";
-import { colourOf } from "../model/colours.ts";
 import type { Report, ReportLatency } from "../model/report.ts";
 import { formatCount, formatDuration, plural } from "../model/units.ts";
+import { colourOf } from "./colours.ts";
 import { element, numberCell, section, swatch, table } from "./dom.ts";
 
 const CHART = { width: 360, height: 132, side: 26, top: 16, bottom: 22 };

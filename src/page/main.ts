@@ -2,6 +2,7 @@
 import "./style.css";
 import type { Report } from "../model/report.ts";
 import { code } from "./code.ts";
+import { reserveColours } from "./colours.ts";
 import { button, element } from "./dom.ts";
 import { flame } from "./flame.ts";
 import { hits } from "./hits.ts";
@@ -40,6 +41,7 @@ async function hitSections(report: Report): Promise<HTMLElement[]> {
 }
 
 const report: Report = JSON.parse(document.getElementById("report")!.textContent);
+reserveColours(report);
 const links = element("nav", { "aria-label": "Sections" });
 const main = element("main", { "aria-busy": "true" }, summary(report));
 document.body.prepend(

@@ -1,12 +1,13 @@
 /** Draws the visible part of the timeline. The work depends on the pixels, not on the number of hits. */
 import type { ScaleLinear } from "d3-scale";
-import { colourOf } from "../model/colours.ts";
 import type { Report } from "../model/report.ts";
+import { colourOf } from "./colours.ts";
 import type { Rows } from "./rows.ts";
 import { firstAt, type Track, type Tracks } from "./tracks.ts";
 
 /** The room for the names of lanes. */
 export const GUTTER = 130;
+export const TICK_PIXELS = 170;
 
 const CHARACTER = 6.7;
 const BIN = 3;
@@ -43,7 +44,8 @@ export class Painter {
     pen.translate(GUTTER, -view.top);
     pen.textBaseline = "middle";
     pen.fillStyle = this.ink("grid");
-    for (const tick of view.x.ticks(width / 140)) pen.fillRect(Math.round(view.x(tick)), view.top, 1, height);
+    for (const tick of view.x.ticks(Math.max(2, width / TICK_PIXELS)))
+      pen.fillRect(Math.round(view.x(tick)), view.top, 1, height);
     const counts = { inView: 0, merged: 0 };
     pen.font = MONOSPACE;
     for (const track of this.layout.tracks) {

@@ -1,7 +1,8 @@
 /** What was traced, what came of it, and what is missing. */
-import { colourOf } from "../model/colours.ts";
+
 import type { Report, ReportSite } from "../model/report.ts";
 import { formatCount, formatDuration, formatShare, plural } from "../model/units.ts";
+import { colourOf } from "./colours.ts";
 import { element, numberCell, section, table } from "./dom.ts";
 
 const PROBES_SHOWN = 24;

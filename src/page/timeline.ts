@@ -7,7 +7,7 @@ import type { Report } from "../model/report.ts";
 import { formatCount } from "../model/units.ts";
 import { details } from "./details.ts";
 import { button, element, onKeys, onWidth, section } from "./dom.ts";
-import { GUTTER, Painter } from "./painter.ts";
+import { GUTTER, Painter, TICK_PIXELS } from "./painter.ts";
 import type { Rows } from "./rows.ts";
 import { buildTracks, firstAt } from "./tracks.ts";
 
@@ -63,11 +63,11 @@ export function timeline(report: Report, rows: Rows): Timeline {
 
   const draw = (): void => {
     const { inView, merged } = painter.draw({ x, top: scroller.scrollTop, selected });
-    const times = x.ticks(canvas.clientWidth / 140);
+    const times = x.ticks(Math.max(2, canvas.clientWidth / TICK_PIXELS));
     const [from = 0, to = 0] = x.domain();
     ticks.call(
       axisTop<number>(x)
-        .tickValues(times)
+        .tickValues(times.filter((time) => x(time) < x.range()[1]! - 20))
         .tickSizeOuter(0)
         .tickFormat((time) => tickText(time, times[1]! - times[0]!, to)),
     );

@@ -17,6 +17,8 @@ export interface Choice {
   readonly condition?: Condition;
   /** An event brings its return along, and there the condition may use the values of the entry. */
   readonly calls?: boolean;
+  /** With `calls`: only returns count as hits, and those that fail the condition stay, as `rejected`. */
+  readonly wholeCalls?: boolean;
   readonly maxHits?: number;
   /** Seconds from the first hit. */
   readonly duration?: number;
@@ -50,8 +52,8 @@ export class Selection {
   /** Moves the hits that are kept to the front of the batch's own columns. */
   apply(batch: HitBatch): HitBatch {
     this.catchUp();
-    const { condition, maxHits = Infinity, duration = Infinity } = this.choice;
-    if (!condition && this.matchers.length === 0 && maxHits === Infinity && duration === Infinity) {
+    const { condition, maxHits = Infinity, duration = Infinity, wholeCalls } = this.choice;
+    if (!condition && !wholeCalls && this.matchers.length === 0 && maxHits === Infinity && duration === Infinity) {
       this.kept += batch.length;
       return batch;
     }
@@ -61,11 +63,16 @@ export class Selection {
     this.deadline ??= time[0]! + duration * 1e9;
     const { deadline } = this;
     const room = maxHits - this.kept;
+    const rejected = wholeCalls ? new Uint8Array(batch.length) : undefined;
+    let passed = 0;
     let length = 0;
     let hit = 0;
-    for (; hit < batch.length && length < room && time[hit]! <= deadline; hit++) {
+    for (; hit < batch.length && passed < room && time[hit]! <= deadline; hit++) {
       const index = indexes[format[hit]!]!;
-      if (index < 0 || tests[index]?.(batch, hit) === false) continue;
+      if (index < 0) continue;
+      if (tests[index]?.(batch, hit) !== false && (!rejected || this.formats[index]!.kind === "return")) passed++;
+      else if (rejected) rejected[length] = 1;
+      else continue;
       format[length] = index;
       time[length] = time[hit]!;
       thread[length] = thread[hit]!;
@@ -74,9 +81,9 @@ export class Selection {
       if (stacks) stacks[length] = stacks[hit];
       length++;
     }
-    this.kept += length;
-    this.ended = hit < batch.length || length === room;
-    return { ...batch, length };
+    this.kept += passed;
+    this.ended = hit < batch.length || passed === room;
+    return { ...batch, length, rejected };
   }
 
   /** Nothing says which event a lost hit had, or what values, so all of them still count. */

@@ -28,7 +28,7 @@ export function tallyDurations(header: StreamHeader, grouping: Grouping): Durati
     },
     leave(entered, duration, batch, hit) {
       openOf(batch.format[hit]!).count--;
-      groups.joined(entered, groups.of(batch, hit)).add(duration);
+      if (!batch.rejected?.[hit]) groups.joined(entered, groups.of(batch, hit)).add(duration);
     },
     gathered: () => ({
       tallies: groups.tallies(),

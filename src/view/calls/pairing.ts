@@ -53,8 +53,6 @@ interface Lane<Data> {
   top: Call<Data> | undefined;
 }
 
-/** How far ahead to look for the other returns that one `ret` gave. */
-const LOOK_AHEAD = 64;
 const FEWEST_LANES_SWEPT = 1024;
 
 /** A goroutine and a pid fit in one number. Two goroutines would have to lie 256 GB apart to be confused. */
@@ -70,7 +68,6 @@ export class CallPairing<Data> {
   private sweepAt = FEWEST_LANES_SWEPT;
   /** Several calls share a key only round a cycle of tail calls. The innermost is first. */
   private readonly parked = new Map<string, Call<Data>[]>();
-  private readonly takenEarly = new Set<number>();
 
   constructor(
     header: StreamHeader,
@@ -80,9 +77,7 @@ export class CallPairing<Data> {
   }
 
   take(batch: HitBatch): void {
-    const { takenEarly } = this;
     for (let hit = 0; hit < batch.length; hit++) {
-      if (takenEarly.size > 0 && takenEarly.delete(hit)) continue;
       const role = this.roleOf(batch.format[hit]!);
       const lane = this.laneOf(role, batch, hit);
       this.now = batch.time[hit]!;
@@ -130,7 +125,7 @@ export class CallPairing<Data> {
 
   private leave(lane: Lane<Data>, role: Role, batch: HitBatch, hit: number): void {
     const frame = frameOf(role, batch, hit);
-    const call = lane.top && matches(lane.top, role, frame) ? lane.top : this.search(lane, role, frame, batch, hit);
+    const call = lane.top && matches(lane.top, role, frame) ? lane.top : this.search(lane, role, frame);
     if (call) this.close(lane, call, role, batch, hit);
     else if (role.duration < 0) this.listener.point?.(lane.top, batch, hit);
     else {
@@ -150,40 +145,27 @@ export class CallPairing<Data> {
   }
 
   /** Finds the call of a return that is not the innermost, and parks what stands in its way. */
-  private search(lane: Lane<Data>, role: Role, frame: number, batch: HitBatch, hit: number): Call<Data> | undefined {
-    while (lane.top?.frame === frame && !matches(lane.top, role, frame) && this.closeEarly(lane, batch, hit));
-    let call = lane.top;
-    while (call && !matches(call, role, frame)) call = call.parent;
+  private search(lane: Lane<Data>, role: Role, frame: number): Call<Data> | undefined {
+    let call = findOpen(lane, role, frame);
     if (call) this.park(lane, call);
     else if (!Number.isNaN(frame)) {
-      const key = keyOf(lane, role, frame);
-      // A fiber may have moved here from a thread that has had no hit since.
-      if (!this.parked.has(key)) {
-        for (const other of this.lanes.values()) {
-          if (other !== lane && other.space === lane.space)
-            for (let one = other.top; one; one = one.parent)
-              if (matches(one, role, frame)) this.park(other, one.parent);
-        }
-      }
-      call = this.parked.get(key)?.[0];
+      if (!this.findParked(lane, role, frame)) this.parkElsewhere(lane, role, frame);
+      call = this.findParked(lane, role, frame);
       if (call) this.park(lane, undefined);
     }
     return call;
   }
 
-  /** One `ret` ends a whole chain of tail calls, in any order. This takes the innermost's return first. */
-  private closeEarly(lane: Lane<Data>, batch: HitBatch, after: number): boolean {
-    const top = lane.top!;
-    for (let hit = after + 1; hit < Math.min(batch.length, after + LOOK_AHEAD); hit++) {
-      if (batch.thread[hit] !== batch.thread[after] || this.takenEarly.has(hit)) continue;
-      const role = this.roleOf(batch.format[hit]!);
-      if (role.kind !== "return") return false;
-      if (!matches(top, role, frameOf(role, batch, hit))) continue;
-      this.takenEarly.add(hit);
-      this.close(lane, top, role, batch, hit);
-      return true;
+  private findParked(lane: Lane<Data>, role: Role, frame: number): Call<Data> | undefined {
+    return this.parked.size > 0 ? this.parked.get(keyOf(lane, role, frame))?.[0] : undefined;
+  }
+
+  /** A fiber may have come from a thread that has had no hit since. */
+  private parkElsewhere({ space }: Lane<Data>, role: Role, frame: number): void {
+    for (const other of this.lanes.values()) {
+      const call = other.space === space ? findOpen(other, role, frame) : undefined;
+      if (call) this.park(other, call.parent);
     }
-    return false;
   }
 
   /** Takes the calls below `kept` off the lane. */
@@ -234,6 +216,12 @@ function keyOf(lane: Lane<unknown>, role: Role, frame: number): string {
 
 function matches(call: Call<unknown>, role: Role, frame: number): boolean {
   return call.role.callee === role.callee && call.open && (call.frame === frame || Number.isNaN(frame));
+}
+
+function findOpen<Data>(lane: Lane<Data>, role: Role, frame: number): Call<Data> | undefined {
+  let call = lane.top;
+  while (call && !matches(call, role, frame)) call = call.parent;
+  return call;
 }
 
 /** Whether an open call can be the caller of one that begins at `frame`. In its own frame, only by a jump. */

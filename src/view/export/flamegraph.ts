@@ -1,5 +1,5 @@
 /** `--to flamegraph`: an SVG picture without scripts, so that it shows wherever an image does. */
-import { colourOf } from "../../model/colours.ts";
+import { hashedColour } from "../../model/colours.ts";
 import type { StreamHeader } from "../../model/records.ts";
 import { formatDuration, formatShare, plural } from "../../model/units.ts";
 import { byName, type CallNode, walkTree } from "../calls/tree.ts";
@@ -64,7 +64,7 @@ export function flameGraphExporter(header: StreamHeader, out: Output, asked?: We
       const label = fitted(name, width);
       out.line(
         `<g><title>${escapeMarkup(name)} (${amount(size)}, ${formatShare(size, whole)})</title>` +
-          `<rect x="${x.toFixed(1)}" y="${y}" width="${width.toFixed(1)}" height="${ROW - 1}" rx="2" fill="${colourOf(name)}"/>` +
+          `<rect x="${x.toFixed(1)}" y="${y}" width="${width.toFixed(1)}" height="${ROW - 1}" rx="2" fill="${hashedColour(name)}"/>` +
           `${label && `<text x="${(x + 4).toFixed(1)}" y="${y + 13}">${escapeMarkup(label)}</text>`}</g>`,
       );
     }

@@ -51,7 +51,9 @@ class Sums {
   private carried = 0n;
   private min = Infinity;
   private max = 0;
-  private readonly buckets = new Map<number, number>();
+  /** From the bucket `first` on. */
+  private readonly counts: number[] = [];
+  private first = 0;
 
   add(amount: number): void {
     this.total += amount;
@@ -59,11 +61,19 @@ class Sums {
     if (amount < this.min) this.min = amount;
     if (amount > this.max) this.max = amount;
     const bucket = bucketOf(amount);
-    this.buckets.set(bucket, (this.buckets.get(bucket) ?? 0) + 1);
+    if (bucket < this.first || bucket >= this.first + this.counts.length) this.widen(bucket);
+    this.counts[bucket - this.first]!++;
+  }
+
+  private widen(bucket: number): void {
+    if (this.counts.length === 0) this.first = bucket;
+    for (; this.first > bucket; this.first--) this.counts.unshift(0);
+    while (this.first + this.counts.length <= bucket) this.counts.push(0);
   }
 
   amounts(): Tally["amounts"] {
-    const { buckets } = this;
+    const buckets = new Map<number, number>();
+    for (const [index, count] of this.counts.entries()) if (count > 0) buckets.set(this.first + index, count);
     return { total: this.carried + BigInt(this.total), min: BigInt(this.min), max: BigInt(this.max), buckets };
   }
 }
