@@ -4,7 +4,7 @@ import { globMatcher } from "../model/glob.ts";
 import type { Listed } from "../model/listing.ts";
 import { instancesMatching, instancesNamed } from "./functions/find.ts";
 import { type Instance, isInlined, spotOf } from "./functions/instance.ts";
-import { isSplitOff, nameOfDie, nameOfSymbol } from "./functions/names.ts";
+import { isSplitOff, isThunk, nameOfDie, nameOfSymbol } from "./functions/names.ts";
 import { continuesOuter } from "./functions/ways-in.ts";
 import { scopeOf } from "./site-values.ts";
 import type { Spot } from "./spot.ts";
@@ -22,7 +22,7 @@ function listFunctions(subject: Subject, glob: string): Listed[] {
   const sources = new Map<Die | string, Instance[]>();
   for (const instance of named.length > 0 ? named : instancesMatching(binary, glob)) {
     const { die, symbol, name, entry } = instance;
-    if (symbol && symbol.name !== name && isSplitOff(symbol.name, binary.go)) continue;
+    if (symbol && symbol.name !== name && (isSplitOff(symbol.name, binary.go) || isThunk(symbol.name))) continue;
     if ((die && isInlined(die) && continuesOuter(die)) || subject.refusal?.(entry, name, true)) continue;
     // A header's function is described anew in each unit that uses it.
     const key = die?.declLine

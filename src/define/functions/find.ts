@@ -28,7 +28,7 @@ interface Query {
 }
 
 /** Words that a demangler prints, and that need not be in the symbol. */
-const UNSPELT = "std allocator basic_string basic_istream basic_ostream basic_iostream operator closure lambda thunk";
+const UNSPELT = "std allocator basic_string basic_istream basic_ostream basic_iostream operator closure  lambda";
 
 export function isFunctionSymbol(binary: Binary, { kind, address }: ElfSymbol): boolean {
   return kind === "function" || kind === "ifunc" || (kind === "label" && binary.elf.isCode(address));

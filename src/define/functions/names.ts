@@ -15,6 +15,7 @@ const CLONE = /(?:\.(?:part|cold|isra|constprop|lto_priv|llvm|__uniq|localalias|
 const GO_CLONE = /\.abi(?:0|internal)$|(?:\.(?:part|cold|isra|constprop)\.\d+)+$/;
 const OPERATOR = /(?<![\w$])operator(?:\s*(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|(?![\w$]))/y;
 const RUST_METHOD = /^(?:[\w:]+::<impl (?:.+ for )?|<)(.+?)(?: as .+)?>(?=::\w)/;
+const THUNK = /^(?:non-virtual|virtual|covariant return) thunk to /;
 const NOISE = /\(anonymous namespace\)::|\[abi:\w+\]|(?<=::)__(?:cxx11|1)::|\s+/g;
 
 /** A symbol's name without what the compiler added for a clone or a part. */
@@ -27,13 +28,18 @@ export function isSplitOff(symbol: string, go: boolean): boolean {
   return /\.(?:part|cold|_omp_fn)\b/.test(symbol.slice(withoutClone(symbol, go).length));
 }
 
+/** A thunk adjusts `this` for a virtual function, and goes by that function's name. */
+export function isThunk(symbol: string): boolean {
+  return /^_ZT[hvc]/.test(symbol);
+}
+
 export function isMangled(symbol: string): boolean {
   return symbol.startsWith("_Z") || symbol.startsWith("_R");
 }
 
 export function nameOfSymbol(symbol: string, go: boolean): FunctionName {
   const base = withoutClone(symbol, go);
-  return isMangled(base) ? splitSignature(demangle(base)) : { name: base };
+  return isMangled(base) ? splitSignature(demangle(base).replace(THUNK, "")) : { name: base };
 }
 
 export function nameOfDie(die: Die): FunctionName {
@@ -75,8 +81,8 @@ export function splitSignature(text: string): FunctionName {
   if (open <= 0 || /\boperator\s*$/.test(text.slice(0, open))) return { name: text };
   const name = text.slice(0, open);
   let start = 0;
-  // Only a template has its result in front. What thunks have there is part of their name.
-  if (name.endsWith(">") && !/^[\w -]*(?:thunk to|clone for) /.test(name)) {
+  // Only a template has its result in front.
+  if (name.endsWith(">")) {
     scanTopLevel(name, (at) => {
       if (name[at] === " " && !/^ (?:const|volatile|&+)*::/.test(name.slice(at))) start = at + 1;
     });

@@ -1,5 +1,6 @@
 /** Reduces all code of a function to the places where a call of it starts, so that one call is one hit. */
 import { flowOf } from "../../arch/x86/flow.ts";
+import { holds } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
@@ -7,7 +8,7 @@ import type { Address } from "../../model/address.ts";
 import type { Skipped } from "../../model/plan.ts";
 import { choicesOf } from "./ifunc.ts";
 import { enclosingFunction, type Instance, inlinedIn, isInlined } from "./instance.ts";
-import { isSplitOff } from "./names.ts";
+import { isSplitOff, isThunk, nameOfSymbol } from "./names.ts";
 
 /** The variant in a constructor's or destructor's mangled name. */
 const VARIANT = /[CD][0-5](?=[EIB])/g;
@@ -42,6 +43,7 @@ export function waysIn(binary: Binary, instances: readonly Instance[], skipped: 
     }
     if (die && isInlined(die) && continuesOuter(die)) return false;
     if (others.length === 1) return true;
+    if (symbol && isThunk(symbol.name)) return !leadsToNamesake(binary, instance, others);
     if (die?.has(At.trampoline) && !isInlined(die)) return others.every((other) => other.die?.has(At.trampoline));
     return !leavesAllToVariant(binary, instance, others);
   });
@@ -51,16 +53,40 @@ export function waysIn(binary: Binary, instances: readonly Instance[], skipped: 
 export function continuesOuter(copy: Die): boolean {
   const outer = enclosingFunction(copy.parent);
   if (!outer) return false;
-  if (outer.origin !== copy.origin) return areVariants(outer, copy);
+  if (areVariants(outer, copy)) return true;
+  if (outer.origin !== copy.origin) return false;
   // gcc splits a function in two, and may inline the second half back. It says that the call is at the declaration.
   return copy.callLine === copy.declLine && copy.number(At.call_column) === copy.number(At.decl_column);
 }
 
 /** Whether two functions are forms of one constructor or destructor, as the Itanium C++ ABI has several of each. */
-function areVariants(one: Die, other: Die): boolean {
-  if (one.origin === other.origin || one.name !== other.name) return false;
-  const declaration = one.origin.reference(At.specification);
-  return declaration !== undefined && declaration === other.origin.reference(At.specification);
+function areVariants(outer: Die, inner: Die): boolean {
+  if (outer.name !== inner.name) return false;
+  if (outer.origin !== inner.origin) {
+    const declaration = outer.origin.reference(At.specification);
+    return declaration !== undefined && declaration === inner.origin.reference(At.specification);
+  }
+  // gcc describes them as one function. But no function starts by calling itself, nor does a deleting destructor.
+  return outer.entry === inner.entry || (!isInlined(outer) && /D0Ev$/.test(outer.linkageName ?? ""));
+}
+
+/** gcc may copy a function's body into its thunk, and describe nothing there. Any other thunk leads to a way in. */
+function leadsToNamesake(binary: Binary, { entry, name }: Instance, others: readonly Instance[]): boolean {
+  const flow = binary.machine === "x86-64" ? flowOf(binary) : undefined;
+  const piece = flow?.pieceAt(entry);
+  if (!flow || !piece) return true;
+  if (others.some((other) => isInlined(other.die) && holds(piece, other.entry))) return true;
+  const [first] = [...piece.calls, ...piece.jumps].sort((a, b) => a.address - b.address);
+  if (!first) return false;
+  const imported = importAt(binary, first.target);
+  if (imported !== undefined) return nameOfSymbol(imported, false).name === name;
+  return others.some((other) => other.entry === first.target && other.entry !== entry);
+}
+
+/** The name that a PLT entry is for. */
+function importAt(binary: Binary, address: Address): string | undefined {
+  const slot = flowOf(binary).slotOfStub(address);
+  return slot === undefined ? undefined : binary.dynamic.relocationAt(slot)?.symbol;
 }
 
 /** Whether a deleting destructor or a complete constructor calls the variant that does the work. */
@@ -79,8 +105,7 @@ function leavesAllToVariant(binary: Binary, { die, symbol, entry }: Instance, ot
   if (inner.size === 0) return false;
   const flow = flowOf(binary);
   const leadsInside = (target: Address): boolean => {
-    const slot = inner.has(target) ? undefined : flow.slotOfStub(target);
-    const name = slot === undefined ? undefined : binary.dynamic.relocationAt(slot)?.symbol;
+    const name = inner.has(target) ? undefined : importAt(binary, target);
     return inner.has(target) || (name !== undefined && name !== own && name.replace(VARIANT, "") === family);
   };
   const parts = flow.partsOf(flow.pieceAt(entry)?.start ?? entry);

@@ -18,7 +18,8 @@ export function rowsAfterJump(owners: RowOwners, rows: readonly LineRow[], jump:
 
   const precedesLoop = (row: LineRow): boolean => {
     if (!together(source, row) || row === lastStatement) return false;
-    if (row.line === owners.copiesFor(row)[0]?.declLine) return true;
+    const [copy] = owners.copiesFor(row);
+    if (row.line === copy?.declLine) return owners.copiesFor(row).some((one) => one.contains(jump));
     if (!together(lastStatement!, row) || row.line >= lastStatement!.line) return false;
     // A `for` or a `while` has its test above its body, and a `do` has it below.
     return source.line <= lastStatement!.line ? row.line < source.line : row.column < lastStatement!.column;
