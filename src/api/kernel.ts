@@ -3,6 +3,7 @@ import fs from "node:fs";
 import type { Binary } from "../binary/binary.ts";
 import { btfScope } from "../define/kernel/btf-scope.ts";
 import { kernelCall } from "../define/kernel/call.ts";
+import { callsFtrace, reservedInstructions } from "../define/kernel/patched.ts";
 import type { Subject } from "../define/subject.ts";
 import type { Address } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
@@ -22,7 +23,7 @@ import {
 import { KernelGuards } from "../target/kernel/guards.ts";
 import { spreadOut, symbolsAsBinary } from "../target/kernel/image.ts";
 import { loadedModules, moduleName, moduleSections, runningBuildId } from "../target/kernel/modules.ts";
-import { type KernelSymbols, readKernelSymbols } from "../target/kernel/symbols.ts";
+import { type KernelSymbols, readKernelSymbols, runningText } from "../target/kernel/symbols.ts";
 
 export interface KernelOptions extends KernelSearch {
   readonly vmlinux?: string;
@@ -63,7 +64,7 @@ function openVmlinux(binaries: Binaries, options: KernelOptions): KernelSubject 
   const object: PlanObject = { kind: "kernel", name: "kernel", text };
   if (!live) return { object, binary, call: kernelCall };
   let bias: number | undefined;
-  return runningSubject(object, binary, () => (bias ??= running().text - text));
+  return runningSubject(object, binary, () => (bias ??= runningText() - text));
 }
 
 /** The name that a module's file gives it, which may not be the file's own. */
@@ -107,14 +108,18 @@ function openModule(wanted: string, binaries: Binaries, options: KernelOptions):
 function runningSubject(object: PlanObject, binary: Binary, bias: () => number): Subject {
   const module = object.kind === "module" ? object.name : undefined;
   let guards: KernelGuards | undefined;
+  let reserved: ReturnType<typeof reservedInstructions> | undefined;
   const refusal = (address: Address, _name: string, viaGlob: boolean): string | undefined => {
     const section = binary.elf.sectionAt(address)?.name ?? "";
-    if (/^\.init\.|^\.exit\./.test(section) && module === undefined)
-      return `it is in ${section}, which is freed after start-up`;
+    if (section.startsWith(".init.")) return `it is in ${section}, which is freed after start-up`;
+    const entry = binary.symbols.covering(address)?.address;
+    const symbols = entry === undefined ? [] : binary.symbols.at(entry).map(({ name }) => name);
+    const site = { address: () => address + bias(), symbols, module };
     guards ??= new KernelGuards();
-    const holder = binary.symbols.covering(address);
-    const names = holder ? binary.symbols.at(holder.address).map(({ name }) => name) : [];
-    return guards.refusal(() => address + bias(), names, module, viaGlob);
+    const reason = guards.refusal({ ...site, callsFtrace: !viaGlob && callsFtrace(binary, entry ?? address) }, viaGlob);
+    if (reason || address === entry) return reason;
+    reserved ??= reservedInstructions(binary);
+    return reserved(address);
   };
   const subject = { object, binary, call: kernelCall, refusal };
   if (binary.dwarf) return subject;

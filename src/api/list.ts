@@ -51,7 +51,7 @@ export async function completeNames(prefix: string, request: ListRequest): Promi
 }
 
 async function subjectsOf(request: ListRequest): Promise<Subject[]> {
-  const lookup = new Lookup(request);
+  const lookup = new Lookup({ ...request, dryRun: true });
   const files = request.scope ? [] : [...lookup.files()];
   return files.length > 0 ? files.map(fileSubject) : [await lookup.subjectOf(request.scope ?? { kind: "kernel" })];
 }

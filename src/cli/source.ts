@@ -169,7 +169,7 @@ export async function withSource(command: Command, wanted: Wanted, view: View): 
   const { planView, startSession } = await import("../api/session.ts");
   const output = (): Output => openOutput(wanted.ownOutput ? undefined : options.output);
   if (options.dryRun) {
-    const { plan } = await planView(request);
+    const { plan } = await planView({ ...request, dryRun: true });
     using out = output();
     (await import("../view/sites.ts")).showSites(plan, out, options);
     return;

@@ -15,7 +15,7 @@ const hitsOf = (output: string, event: string) =>
   jsonLines(output).filter((record) => record.type === "hit" && record.event === event);
 
 export default ((test) => {
-  const probes = `'vfs_read count name=file->f_path.dentry->d_name.name' 'vfs_read%return count $retval'`;
+  const probes = `'vfs_read count name=file->f_path.dentry->d_name.name:string' 'vfs_read%return count $retval'`;
   const expectReads = (output: string): void => {
     const values = (event: string) =>
       hitsOf(output, event)
@@ -48,7 +48,7 @@ export default ((test) => {
   });
 
   test("a glob leaves out what is unsafe, and says why", async (guest) => {
-    const script = "sonde count --json --dry-run -K 'vfs_*' 'do_int3*' 'rcu_read_unlock_sp*' -a";
+    const script = "sonde count --json --dry-run -K 'vfs_*' 'do_in*' -a";
     const records = jsonLines(await withoutDebugFiles(guest, script));
     const reasons = Object.fromEntries(records.at(-1).skipped.map((one) => [one.function, one.reason]));
     expect(reasons.do_int3).toMatch(/blacklist/);

@@ -54,8 +54,7 @@ export function sourceType(btf: Btf, id: number, depth = 0): SourceType {
   switch (type.kind) {
     case "int": {
       if (type.bool) return { kind: "bool", size: type.size, name };
-      // The kernel's `u8` is a number, but `unsigned char`, spelt out, holds text as `char` does.
-      const isText = /char$/.test(type.name) && !chainOf(btf, id).some((link) => /^_*[us]8$/.test(link.name));
+      const isText = type.name === "char";
       return { kind: "int", size: type.size, signed: type.signed, name, ...(isText && { style: "char" }) };
     }
     case "float":

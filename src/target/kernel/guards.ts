@@ -30,26 +30,33 @@ function readTraceable(): Set<string> | undefined {
   }
 }
 
+/** A place in the running kernel. */
+export interface GuardedSite {
+  /** Asked only of a user who can read the blacklist. */
+  readonly address: () => Address;
+  /** The names of the function that holds it. */
+  readonly symbols: readonly string[];
+  readonly module: string | undefined;
+  /** Spares reading the list of such functions, which takes the kernel a tenth of a second. */
+  readonly callsFtrace: boolean;
+}
+
 export class KernelGuards {
   private readonly blacklist = readBlacklist();
-  private readonly traceable = readTraceable();
+  private traceable: { readonly names: Set<string> | undefined } | undefined;
 
-  /**
-   * @param running its address in the running kernel, which only a user who can read the blacklist is asked for
-   * @param symbols the names of the function that holds it
-   */
-  refusal(
-    running: () => Address,
-    symbols: readonly string[],
-    module: string | undefined,
-    viaGlob: boolean,
-  ): string | undefined {
+  refusal({ address: running, symbols, module, callsFtrace }: GuardedSite, viaGlob: boolean): string | undefined {
     const address = this.blacklist.length > 0 ? running() : 0;
     if (this.blacklist.some(([start, end]) => address >= start && address < end)) return BLACKLISTED;
     // The kernel judges a part such as `f.cold` by `f`.
     const names = symbols.flatMap((name) => [name, name.replace(/\..*/, "")]);
-    const { traceable } = this;
-    if (traceable && !names.some((name) => traceable.has(module ? `${name} [${module}]` : name))) return NOTRACE;
+    if (!callsFtrace && !this.isTraceable(names.map((name) => (module ? `${name} [${module}]` : name)))) return NOTRACE;
     return viaGlob && names.some((name) => UNWISE_NAMES.test(name)) ? UNWISE : undefined;
+  }
+
+  private isTraceable(lines: readonly string[]): boolean {
+    this.traceable ??= { names: readTraceable() };
+    const { names } = this.traceable;
+    return !names || lines.some((line) => names.has(line));
   }
 }

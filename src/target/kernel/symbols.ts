@@ -147,3 +147,18 @@ export function readKernelSymbols(): KernelSymbols {
     throw new SondeError("/proc/kallsyms cannot be read", "mount /proc, on a kernel built with CONFIG_KALLSYMS");
   }
 }
+
+/** Only the per-CPU symbols come before `_text`, and they take less than this. */
+const HEAD_SIZE = 1 << 17;
+
+/** Where `_text` is, without having the kernel list all its symbols. */
+export function runningText(): Address {
+  const head = Buffer.alloc(HEAD_SIZE);
+  const descriptor = fs.openSync("/proc/kallsyms", "r");
+  let size = 0;
+  for (let read = 1; read > 0 && !head.includes(" _text\n"); size += read) {
+    read = fs.readSync(descriptor, head, size, HEAD_SIZE - size, null);
+  }
+  fs.closeSync(descriptor);
+  return (head.includes(" _text\n") ? new KernelSymbols(head.subarray(0, size)) : readKernelSymbols()).text;
+}
