@@ -3,9 +3,11 @@ import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import { formatAddress } from "../../model/address.ts";
 import { parameterLocations, resultLocations, type Signature } from "./convention.ts";
-import { FunctionAtSite, UNLISTED } from "./dwarf/function.ts";
+import { FunctionAtSite } from "./dwarf/function.ts";
+import { hasUnlistedParameters, UNLISTED } from "./dwarf/go.ts";
 import { isSingle } from "./dwarf/location-lists.ts";
 import { resultOf } from "./dwarf/result.ts";
+import { signatureOf } from "./dwarf/signature.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { localsAt, subprogramOf } from "./dwarf/visible.ts";
 import { findGlobal } from "./globals.ts";
@@ -115,13 +117,13 @@ export function scopeAt(given: ValueSite): ValueScope {
         return all[position - 1]!();
       }
       const { func, frame } = described();
-      if (func?.hasUnlistedParameters) return { type: RAW_WORD, location: absent(UNLISTED) };
+      if (func && hasUnlistedParameters(binary, func.die)) return { type: RAW_WORD, location: absent(UNLISTED) };
       const parameter = func?.parameters.filter((die) => die.name !== ".dict")[position - 1];
       if (parameter) return func.passed(parameter);
       if (position > MOST_ARGUMENTS || (func && !func.takesMore)) {
         throw new UnknownValue(`${name} has ${func?.parameters.length ?? "fewer"} parameters, so no $arg${position}`);
       }
-      return rawArgument(frame, func?.parameters.length ? func.signature() : unknown, position);
+      return rawArgument(frame, func?.parameters.length ? signatureOf(func.die) : unknown, position);
     },
     result() {
       const { func, frame } = described();

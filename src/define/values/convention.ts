@@ -15,7 +15,7 @@ export interface Signature {
   readonly language?: Language;
 }
 
-function assign(machine: Machine, { parameters, results, language }: Signature): Assignment {
+export function assign(machine: Machine, { parameters, results, language }: Signature): Assignment {
   const convention = conventionOf(machine, language);
   const returned = results.map(shapeOf);
   if (!convention || returned.includes(undefined)) return { parameters: [], results: [] };

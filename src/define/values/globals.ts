@@ -3,7 +3,7 @@ import type { Binary } from "../../binary/binary.ts";
 import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import { constant, type Expr } from "../../model/expression.ts";
-import { guarded } from "./dwarf/function.ts";
+import { guarded } from "./dwarf/evaluate.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { sourceType } from "./dwarf/types.ts";
 import { absent, inMemory, type Location, type Operand } from "./operand.ts";

@@ -3,7 +3,7 @@ import { registerNumber } from "../../arch/registers.ts";
 import type { Marker } from "../../binary/elf/types.ts";
 import { binary, constant, type Expr, register } from "../../model/expression.ts";
 import { Unknowable } from "./dwarf/arithmetic.ts";
-import { guarded } from "./dwarf/function.ts";
+import { guarded } from "./dwarf/evaluate.ts";
 import type { SiteFrame } from "./dwarf/site-frame.ts";
 import { inWord, type Location, type Operand } from "./operand.ts";
 import type { SourceType } from "./source-type.ts";

@@ -9,7 +9,7 @@ import { Unknowable } from "./arithmetic.ts";
 import { evaluateValue, type Frame } from "./evaluate.ts";
 import type { SiteFrame } from "./site-frame.ts";
 
-const MOST_CALLERS = 16;
+const MOST_CALLERS = 100;
 const UNAVAILABLE: Expr = { op: "unavailable" };
 
 interface Call {
@@ -19,7 +19,7 @@ interface Call {
 }
 
 /** The calls to a function from its own unit, other than tail calls. */
-export function callsTo(callee: Die): Call[] {
+function callsTo(callee: Die): Call[] {
   const calls: Call[] = [];
   const visit = (die: Die, caller: Die | undefined): void => {
     if (die.tag === Tag.call_site || die.tag === Tag.GNU_call_site) {

@@ -235,20 +235,25 @@ export function evaluateValue(operations: readonly Operation[], frame: Frame): E
   return outcome.kind === "location" ? read(outcome.at(8), WORD) : checked(outcome.entry);
 }
 
-function piece(operations: readonly Operation[], start: number, end: number, size: number, frame: Frame): Location {
+/** Makes a value absent if finding it throws `Unknowable`. */
+export function guarded(locate: () => Location): Location {
   try {
-    const outcome = new Evaluation(frame).run(operations, start, end, []);
-    if (outcome.kind === "location") return outcome.at(size);
-    const { low, high } = checked(outcome.entry);
-    if (outcome.kind === "address") return frame.memory(low, size);
-    return {
-      kind: "parts",
-      parts: (high ? [low, high] : [low]).map((word, index) => ({ at: index * 64, width: 64, word })),
-    };
+    return locate();
   } catch (error) {
     if (error instanceof Unknowable) return absent(error.message);
     throw error;
   }
+}
+
+function piece(operations: readonly Operation[], start: number, end: number, size: number, frame: Frame): Location {
+  return guarded(() => {
+    const outcome = new Evaluation(frame).run(operations, start, end, []);
+    if (outcome.kind === "location") return outcome.at(size);
+    const { low, high } = checked(outcome.entry);
+    if (outcome.kind === "address") return frame.memory(low, size);
+    const words = high ? [low, high] : [low];
+    return { kind: "parts", parts: words.map((word, index) => ({ at: index * 64, width: 64, word })) };
+  });
 }
 
 /** Where a value of `size` bytes is. */

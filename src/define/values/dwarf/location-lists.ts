@@ -1,10 +1,16 @@
 /** Picks the entry of a location list that holds at an instruction. */
-import { Tag } from "../../../binary/dwarf/constants.ts";
+import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die, LocationEntry } from "../../../binary/dwarf/types.ts";
 import type { Address } from "../../../model/address.ts";
 
 export function isSingle(list: readonly LocationEntry[] | undefined): boolean {
   return list?.length === 1 && list[0]!.start === -Infinity;
+}
+
+/** Whether a variable has one place in the frame, and nothing else. */
+export function isFrameSlot(variable: Die): boolean {
+  const list = variable.locations(At.location);
+  return isSingle(list) && list![0]!.operations[0]?.op === "fbreg";
 }
 
 function holds({ start, end, startView, endView }: LocationEntry, address: Address, view: number): boolean {

@@ -1,13 +1,12 @@
 /** Finds a parameter at the first instruction from where the debug information has it once the prologue has run. */
 
 import { type Bytes, bytesOf, frameOffset, Prologue, wordFrom } from "../../../arch/x86/prologue.ts";
-import { At } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import type { Address } from "../../../model/address.ts";
 import { binary, type Expr, extend } from "../../../model/expression.ts";
 import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
 import { inMemory, type Location, type Part } from "../operand.ts";
-import { isSingle } from "./location-lists.ts";
+import { isFrameSlot } from "./location-lists.ts";
 import { SiteFrame } from "./site-frame.ts";
 import { sourceType } from "./types.ts";
 
@@ -94,9 +93,4 @@ export function beforePrologue(frame: SiteFrame, parameter: Die): Location | und
     ? new SiteFrame({ ...site, address: body, kind: "point", view: 0 }, subprogram)
     : frame;
   return new Rewinder(prologue).location(then.variable(parameter), sourceType(parameter.type).size);
-}
-
-function isFrameSlot(die: Die): boolean {
-  const list = die.locations(At.location);
-  return isSingle(list) && list![0]!.operations[0]?.op === "fbreg";
 }

@@ -5,7 +5,9 @@ import { resultLocations } from "../convention.ts";
 import { absent, type Location, type Operand, partsOf, UnknownValue } from "../operand.ts";
 import type { SourceMember, SourceType } from "../source-type.ts";
 import { keepsResult } from "./alterations.ts";
-import { type FunctionAtSite, UNLISTED } from "./function.ts";
+import type { FunctionAtSite } from "./function.ts";
+import { hasUnlistedParameters, UNLISTED } from "./go.ts";
+import { signatureOf } from "./signature.ts";
 import { resultsOf } from "./visible.ts";
 
 /** Go's several results are the members of one struct, by their names or else their positions. */
@@ -26,7 +28,7 @@ function together(names: readonly string[], types: readonly SourceType[], locati
 export function resultOf(func: FunctionAtSite): Operand {
   const { die, frame } = func;
   const { binary } = frame.site;
-  const signature = func.signature();
+  const signature = signatureOf(die);
   const { results } = signature;
   if (results.length === 0)
     throw new UnknownValue(`${frame.site.function ?? die.name} returns nothing, so it has no $retval`);
@@ -34,7 +36,7 @@ export function resultOf(func: FunctionAtSite): Operand {
     if (!keepsResult(binary, die, location))
       return absent("no caller is seen to use it, so the compiler may have dropped it");
     // Go's results on the stack come after its parameters there.
-    return location.kind === "memory" && func.hasUnlistedParameters ? absent(UNLISTED) : location;
+    return location.kind === "memory" && hasUnlistedParameters(binary, die) ? absent(UNLISTED) : location;
   });
   if (results.length === 1) return { type: results[0]!, location: locations[0]! };
   return together(

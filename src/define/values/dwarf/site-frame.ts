@@ -13,7 +13,7 @@ import type { ValueSite } from "../site.ts";
 import { type Entry, Unknowable } from "./arithmetic.ts";
 import { passedByCallers } from "./call-sites.ts";
 import { evaluateLocation, evaluateValue, type Frame } from "./evaluate.ts";
-import { repairedForGo } from "./go-pieces.ts";
+import { repairedForGo } from "./go.ts";
 import { entryAt } from "./location-lists.ts";
 import { sourceType } from "./types.ts";
 
@@ -174,7 +174,7 @@ export class SiteFrame implements Frame {
     const list = die.locations(At.location) ?? die.origin.locations(At.location);
     if (!list) return constantValue(die);
     const written = entryAt(list, this.site.address, this.site.view, die)?.operations ?? [];
-    const operations = die.unit.language === "go" ? repairedForGo(written, type) : written;
+    const operations = die.unit.language === "go" ? repairedForGo(this.site.binary, die, written) : written;
     return this.nested(() => evaluateLocation(operations, type.size || 8, this));
   }
 }

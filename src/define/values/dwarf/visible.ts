@@ -23,7 +23,15 @@ function variablesOf(scope: Die): Die[] {
   const own = declaredIn(scope);
   if (scope.origin === scope) return own;
   const copies = new Map(own.map((die) => [die.origin, die]));
-  const all = declaredIn(scope.origin, true).map((die) => copies.get(die.origin) ?? die);
+  const origins = declaredIn(scope.origin, true);
+  // With link-time optimisation, the copy of a builtin may take its parameters from another unit's origin.
+  const strays = own.filter((die) => die.name && !origins.includes(die.origin));
+  const all = origins.map(
+    (die) =>
+      copies.get(die.origin) ??
+      (die.parent === scope.origin ? strays.find(({ name }) => name === die.name) : undefined) ??
+      die,
+  );
   const extra = own.filter((die) => !all.includes(die));
   // gcc does not tie the parameters of a pack to their origins.
   const replaced = (die: Die): boolean =>
