@@ -157,8 +157,9 @@ export class PlanBuilder {
     const { address, reentries, kind } = spot;
     const literal =
       kind === "entry" && (point.kind === "address" || (point.kind === "function" && point.at.kind === "offset"));
-    if (subject.object.kind !== "file" && (spot.inlined || kind !== "point")) return { address };
-    if (kind === "point" || spot.inlined || literal) return { address, ...(reentries && { reentries }) };
+
+    const asFound = kind === "point" || spot.inlined || literal || subject.object.kind !== "file";
+    if (asFound) return { address, ...(reentries && { reentries }) };
     return this.calls.entryOf(subject.binary, address, namesakes);
   }
 

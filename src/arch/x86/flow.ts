@@ -4,13 +4,14 @@ import type { Address } from "../../model/address.ts";
 import { X86 } from "../registers.ts";
 import { Decoder } from "./decoder.ts";
 import { RETURN_ADDRESS_SIZE } from "./frame-key.ts";
-import { Flow } from "./opcodes.ts";
+import { Flow, Opcode } from "./opcodes.ts";
 import { holds, isMarked, Mark, type Piece, readPiece } from "./piece.ts";
 import { TransferIndex } from "./transfers.ts";
 
 /** No piece is longer. */
 const PIECE_LIMIT = 16 << 20;
 const STUB_SIZE = 16;
+const SHORT_REACH = 130;
 
 const flows = new WeakMap<Binary, CodeFlow>();
 
@@ -101,12 +102,12 @@ export class CodeFlow {
   }
 
   /**
-   * The instructions anywhere in the file that call or jump to an address by a 32-bit distance, or through the word at
-   * that address. The first use scans all code, at about 2 ms a megabyte.
+   * The instructions anywhere in the file that call or jump to an address, directly or through the word at that
+   * address. The first use scans all code, at about 2 ms a megabyte.
    */
   transfersTo(target: Address): Address[] {
     this.index ??= new TransferIndex(this.binary);
-    return this.index.to(target).flatMap((opcode) => {
+    return [...this.index.to(target), ...this.shortJumpsTo(target)].flatMap((opcode) => {
       const piece = this.pieceAt(opcode) ?? this.stubAround(opcode);
       // The opcode may follow a prefix, or be no opcode at all.
       let start = opcode;
@@ -114,6 +115,18 @@ export class CodeFlow {
       const real = piece?.decoder.decode(start) && piece.decoder.flow !== Flow.next && piece.decoder.target === target;
       return real ? [start] : [];
     });
+  }
+
+  /** The addresses of bytes that look like a jump or a branch with an 8-bit distance. */
+  private shortJumpsTo(target: Address): Address[] {
+    const start = Math.max(target - SHORT_REACH, this.binary.elf.sectionAt(target)?.address ?? target);
+    const code = this.binary.bytesAt(start, target - start + SHORT_REACH) ?? Buffer.alloc(0);
+    const found: Address[] = [];
+    for (let at = 0; at + 2 <= code.length; at++) {
+      const jumps = code[at] === Opcode.shortJump || (code[at]! & ~15) === Opcode.shortBranch;
+      if (jumps && start + at + 2 + code.readInt8(at + 1) === target) found.push(start + at);
+    }
+    return found;
   }
 
   /** Not every linker describes the PLT. */

@@ -53,7 +53,7 @@ export class InlineEntries {
       !joined && copy.origin.children.every(({ tag }) => tag !== Tag.lexical_block && tag !== Tag.variable);
     const owners = ownersOf(hostOf(copy));
     const rows = owners.rows.filter(({ address, line }) => line > 0 && copy.contains(address));
-    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0, loopless });
+    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0, copy: { loopless } });
   }
 
   /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */

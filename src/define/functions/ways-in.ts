@@ -8,7 +8,7 @@ import type { Address } from "../../model/address.ts";
 import type { Skipped } from "../../model/plan.ts";
 import { choicesOf } from "./ifunc.ts";
 import { enclosingFunction, type Instance, inlinedIn, isInlined } from "./instance.ts";
-import { isSplitOff, isThunk, nameOfSymbol } from "./names.ts";
+import { isSplitOff, isThunk, lastPart, nameOfSymbol } from "./names.ts";
 
 /** The variant in a constructor's or destructor's mangled name. */
 const VARIANT = /[CD][0-5](?=[EIB])/g;
@@ -63,8 +63,10 @@ export function continuesOuter(copy: Die): boolean {
 function areVariants(outer: Die, inner: Die): boolean {
   if (outer.name !== inner.name) return false;
   if (outer.origin !== inner.origin) {
-    const declaration = outer.origin.reference(At.specification);
-    return declaration !== undefined && declaration === inner.origin.reference(At.specification);
+    const alike = outer.declLine === inner.declLine && outer.number(At.decl_column) === inner.number(At.decl_column);
+    const className = lastPart((outer.qualifiedName ?? "").slice(0, -`::${outer.name}`.length));
+    const isStructor = outer.name?.replace(/^~|<.*/g, "") === className;
+    return alike && isStructor && outer.qualifiedName === inner.qualifiedName;
   }
   // gcc describes them as one function. But no function starts by calling itself, nor does a deleting destructor.
   return outer.entry === inner.entry || (!isInlined(outer) && /D0Ev$/.test(outer.linkageName ?? ""));

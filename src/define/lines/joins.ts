@@ -26,6 +26,7 @@ export function rowsAfterJump(owners: RowOwners, rows: readonly LineRow[], jump:
   };
   const endsOtherBlock = (row: LineRow): boolean => {
     if (!together(source, row) || (last.line === row.line && last.file === row.file)) return false;
+    if (source.address === address) return false;
     if (source.line > row.line) return jump < address || (together(last, row) && source.line <= last.line);
     if (!before || !together(before, row) || source.line >= before.line || before.line > row.line) return false;
     return (

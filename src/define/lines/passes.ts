@@ -32,9 +32,13 @@ export function passesOf(binary: Binary, region: Region): Pass[] {
   const firsts = new Set(rows.filter((row) => reached(row, State.fresh)).map(placeOf));
   const share = owners.style === "mixed" ? repeatedShare(region, placeOf) : 0;
   let again = owners.style === "marked" || share > 0.5 ? State.left : 0;
-  if (share === 1 && region.loopless) again |= State.called;
+  if (share === 1 && region.copy?.loopless) again |= State.called;
+  const peeled = new Set(region.copy ? repeatsOfFirstStretch(walk, rows, placeOf) : []);
   const chosen = rows.filter(
-    (row) => reached(row, State.fresh) || (row.statement && reached(row, again) && firsts.has(placeOf(row))),
+    (row) =>
+      reached(row, State.fresh) ||
+      peeled.has(row) ||
+      (row.statement && reached(row, again) && firsts.has(placeOf(row))),
   );
   return chosen
     .filter(
@@ -43,6 +47,23 @@ export function passesOf(binary: Binary, region: Region): Pass[] {
     .map(
       (row) => (entry === undefined ? undefined : withReentries(binary, walk, row)) ?? { row, address: row.address },
     );
+}
+
+/**
+ * Cuts the rows wherever control arrives, and gives the starts of the later stretches that run most of a first one
+ * again. When a turn is peeled off a loop, the two copies need not start alike.
+ */
+function repeatsOfFirstStretch(walk: Walk, rows: readonly LineRow[], placeOf: (row: LineRow) => string): LineRow[] {
+  const stretches: { start: LineRow; fresh: boolean; places: Set<string> }[] = [];
+  for (const row of rows) {
+    const states = walk.arrivals.get(row) ?? 0;
+    if (states & ARRIVING) stretches.push({ start: row, fresh: (states & State.fresh) !== 0, places: new Set() });
+    stretches.at(-1)?.places.add(placeOf(row));
+  }
+  const firsts = stretches.filter(({ fresh, places }) => fresh && places.size > 1).map(({ places }) => [...places]);
+  const repeats = (places: Set<string>) =>
+    firsts.some((first) => first.filter((one) => places.has(one)).length * 2 > first.length);
+  return stretches.filter(({ fresh, places }) => !fresh && repeats(places)).map(({ start }) => start);
 }
 
 /** Unoptimised, clang gives the jump that leaves a loop to the loop's last line, whether or not that has run. */

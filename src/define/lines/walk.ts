@@ -13,8 +13,8 @@ export interface Region {
   readonly rows: readonly LineRow[];
   /** Whether reaching a statement that is not its own means that the region has been left. */
   readonly isOutside: (row: LineRow) => boolean;
-  /** Whether it shows no sign of a loop of its own, so that if all of it is repeated, that is a caller's loop. */
-  readonly loopless?: boolean;
+  /** Set for an inlined copy. If it shows no sign of a loop and all of it is repeated, that is a caller's loop. */
+  readonly copy?: { readonly loopless: boolean };
 }
 
 /**
