@@ -49,7 +49,7 @@ export function readInt32(data: Uint8Array, at: number): number {
 
 /** An 8-byte amount, such as a duration. Beyond 2^53 it is rounded. */
 export function readAmount(data: Uint8Array, at: number): number {
-  return readInt32(data, at + 4) * 2 ** 32 + (readInt32(data, at) >>> 0);
+  return (readInt32(data, at + 4) >>> 0) * 2 ** 32 + (readInt32(data, at) >>> 0);
 }
 
 /** NaN if it takes `readInteger` to read it. */
@@ -57,7 +57,10 @@ export function readSafeInteger(data: Buffer, at: number, size: number, signed: 
   if (size === 4) return signed ? readInt32(data, at) : readInt32(data, at) >>> 0;
   if (size === 8) {
     const high = readInt32(data, at + 4);
-    return high < 2 ** 20 && high > (signed ? -(2 ** 20) : -1) ? readAmount(data, at) : NaN;
+    const low = readInt32(data, at);
+    // Most are small, and then no floating point is needed.
+    if (high === low >> 31 && (signed || high === 0)) return low;
+    return high < 2 ** 20 && high > (signed ? -(2 ** 20) : -1) ? high * 2 ** 32 + (low >>> 0) : NaN;
   }
   if (size > 6 || size < 1) return NaN;
   return signed ? data.readIntLE(at, size) : data.readUIntLE(at, size);

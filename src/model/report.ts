@@ -7,6 +7,7 @@ export interface Report extends Pick<StreamHeader, "command" | "probes" | "host"
   /** Of the first and the last hit. */
   readonly first: Time;
   readonly last: Time;
+  readonly read: number;
   /** The first this many hits are in the page one by one. Everything else in a report covers them all. */
   readonly listed: number;
   readonly sites: readonly ReportSite[];

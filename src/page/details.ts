@@ -10,7 +10,8 @@ import { formatTime, type Rows, valuesOf } from "./rows.ts";
 export function details(report: Report, rows: Rows, row: number, exit: number): HTMLElement {
   const site = report.sites[rows.site[row]!]!;
   const lane = report.lanes[rows.lane[row]!]!;
-  const took = exit >= 0 ? formatDuration(rows.duration[exit]!) : site.kind === "entry" ? "unfinished" : "";
+  const open = report.listed < report.read ? "no return in this page" : "unfinished";
+  const took = exit >= 0 ? formatDuration(rows.duration[exit]!) : site.kind === "entry" ? open : "";
   const facts = {
     [site.kind === "entry" ? "entry" : "values"]: row === exit ? "" : valuesOf(rows, row),
     return: exit >= 0 ? valuesOf(rows, exit) : "",

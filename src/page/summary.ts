@@ -11,8 +11,7 @@ function tile(figure: string, name: string, kind = ""): HTMLElement {
   return element("div", { class: `tile ${kind}` }, element("strong", {}, figure), " ", element("span", {}, name));
 }
 
-function warnings({ summary, sites, listed }: Report): HTMLElement[] {
-  const read = sites.reduce((sum, site) => sum + site.hits, 0);
+function warnings({ summary, read, listed }: Report): HTMLElement[] {
   const texts = [
     summary.lost > 0 &&
       `${formatCount(summary.lost)} of ${plural(summary.hits, "hit")} were lost while recording, and are in nothing below.`,

@@ -121,11 +121,12 @@ export class ByteWriter {
     this.at = end;
   }
 
-  /** A safe integer, in decimal. */
+  /** An integer, in decimal. */
   integer(value: number): void {
     if (value < 0) this.byte(0x2d);
     const size = Math.abs(value);
     if (size < BILLION) this.digits(size, digitsIn(size));
+    else if (size > Number.MAX_SAFE_INTEGER) this.text(`${size}`);
     else {
       const high = Math.floor(size / BILLION);
       this.digits(high, digitsIn(high));

@@ -136,7 +136,9 @@ export class CallPairing<Data> {
 
   private close(lane: Lane<Data>, call: Call<Data>, role: Role, batch: HitBatch, hit: number): void {
     const duration =
-      role.duration < 0 ? batch.time[hit]! - call.start : readAmount(batch.data, batch.offset[hit]! + role.duration);
+      role.duration < 0
+        ? Math.max(0, this.now - call.start)
+        : readAmount(batch.data, batch.offset[hit]! + role.duration);
     if (call.parked) this.unpark(lane, call);
     call.open = false;
     lane.top = call.parent;

@@ -1,6 +1,5 @@
 /** Runs a view of tallies: redrawn on a terminal or printed at intervals while they grow, then once for good. */
 import type { HitBatch, RecordStream, Tallies } from "../../model/records.ts";
-import { plural } from "../../model/units.ts";
 import { toJson } from "../json.ts";
 import type { Output } from "../output.ts";
 import { readStream, showSummary, type ViewOptions } from "../summary.ts";
@@ -49,9 +48,7 @@ export async function runTallyView(
     const elapsed = shown - started;
     const heading = out.paint("dim", `after ${elapsed.toFixed(1)} s`);
     if (panel) {
-      const tallies = latest ?? view.gathered();
-      const hits = tallies.tallies.reduce((sum, tally) => sum + tally.count, 0);
-      panel.draw(heading + out.paint("dim", `, ${plural(hits, "hit")}`), view.lines(tallies));
+      panel.draw(heading, view.lines(latest ?? view.gathered()));
       return;
     }
     if (!options.json) out.line(heading);

@@ -37,6 +37,7 @@ export class Panel {
         break;
       }
     }
+    if (lines.length === 1) return;
     const top = this.out.size.rows - lines.length;
     const makeRoom = `${INDEX.repeat(lines.length)}\x1b[${lines.length}A`;
     const content = `\x1b[1;${top}r\x1b[${top + 1};1H${ERASE_BELOW}${WRAP_OFF}${lines.join("\r\n")}${WRAP_ON}`;

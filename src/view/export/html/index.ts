@@ -106,6 +106,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
           stacks,
         },
         ...flamePart(profile.finish()),
+        read: hits.reduce((sum, count) => sum + count, 0),
         latencies: latencyPart(durations.gathered()),
         code: codePart(codeReport(changes, formats)),
       };

@@ -1,6 +1,6 @@
 /**
  * The Parquet container: row groups of gzipped pages, then the footer. Field ids are those of parquet.thrift.
- * Libraries take a JavaScript value for each cell, which is several times too slow for a million hits.
+ * Libraries take a JavaScript value for each cell, which makes them several times slower.
  */
 import { gzipSync } from "node:zlib";
 import type { Output } from "../../output.ts";
