@@ -58,8 +58,10 @@ function readPoint(scanner: Scanner): Point {
     if (word >> 52n !== 0n && word >> 62n !== 3n) scanner.fail("no code can be at this address", start);
     return { kind: "address", address, at: { kind: scanner.take("%return") ? "return" : "entry" } };
   }
-  const { name, glob } = readName(scanner);
-  let source = readSource(scanner);
+  const { name: typed, glob } = readName(scanner);
+  // perf has a symbol's version written with its sign escaped: `realpath\@GLIBC_2.2.5`.
+  const [, name = typed, version] = (!glob && /^(\w+)@@?([\w.]+)$/.exec(typed)) || [];
+  let source = version ?? readSource(scanner);
   const start = scanner.at;
   const at = readPosition(scanner);
   source ??= readSource(scanner);

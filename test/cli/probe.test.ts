@@ -87,6 +87,15 @@ describe("definitions", () => {
     );
   });
 
+  test("a symbol version is named as perf has it", (context) => {
+    const libc = "/lib/x86_64-linux-gnu/libc.so.6";
+    needs(context, libc, "nm");
+    const address = shell("/", `nm -D ${libc} | grep ' realpath@GLIBC_2.2.5' | cut -c1-16`).replace(/^0+/, "");
+    expect(probe("/", "-x", libc, "-D", "realpath\\@GLIBC_2.2.5").stdout).toBe(
+      `p:probe_libc/realpath ${fs.realpathSync(libc)}:0x${address}`,
+    );
+  });
+
   test("a marker's arguments and semaphore are defined", (context) => {
     needs(context, "gcc", "deb:systemtap-sdt-dev");
     const source = `#define _SDT_HAS_SEMAPHORES 1
@@ -173,6 +182,17 @@ describe("lasting events", () => {
       `(on visit:2@${folder}/prog.c in ${folder}/plain with depth)`,
       `(on ${folder}/bare:${offset})`,
     ]);
+  });
+
+  test("a file whose path has spaces gets a link for as long as its event lasts", (context) => {
+    const folder = withEvents(context);
+    fs.copyFileSync(`${folder}/prog`, `${folder}/voilà #1`);
+    expect(probe(folder, "-x", "voilà #1", `${group}:a=sum`).status).toBe(0);
+    expect(probe(folder, "-l", `${group}:a`).stdout).toContain(`(on sum@${folder}/prog.c in ${folder}/voilà #1)`);
+    const links = () => fs.readdirSync("/run/sonde-probe").filter((name) => name.startsWith(group));
+    expect(links()).toHaveLength(1);
+    probe(folder, "-d", `${group}:a`);
+    expect(links()).toEqual([]);
   });
 
   test("a name that is taken needs -f, and a batch that the kernel refuses leaves nothing", (context) => {

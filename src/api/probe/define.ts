@@ -126,7 +126,7 @@ export function defineProbes(
       given.has(nameOf({ group, event })) || existing(nameOf({ group, event }));
     const shared = probe.event === undefined ? undefined : labelled.get(nameOf(sites[0]!));
     const event = shared ?? freeEventName(wanted, isTaken);
-    if (event !== wanted && !shared && !renames && !viaGlob) {
+    if (event !== wanted && !shared && !renames && (!viaGlob || existing(nameOf(sites[0]!)))) {
       if (!isTaken(wanted)) throw new ProbeFailure("E2BIG", `Error: the name "${wanted}" is too long.`);
       const hint = "delete it with 'sonde probe -d', or add another with 'sonde probe -f'";
       throw new ProbeFailure("EEXIST", `Error: event "${wanted}" already exists.`, hint);

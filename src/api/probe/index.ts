@@ -1,4 +1,6 @@
 /** `perf probe` as a library: defines, adds and deletes the kernel's lasting events. */
+
+import { needsAlias } from "../../engine/tracefs/aliases.ts";
 import { type Definition, formatDefinition, formatPlace, nameOf } from "../../engine/tracefs/definition.ts";
 import { addEvents, byEvent, listEvents, removeEvent } from "../../engine/tracefs/events.ts";
 import { DefinitionRefusal, readEventId } from "../../linux/tracefs.ts";
@@ -23,7 +25,14 @@ function parseAll(probes: readonly ProbeText[]): ScopedProbe[] {
 
 /** What `addProbes` would write. It needs no privileges, and takes the files of any machine. */
 export function definitionsOf(probes: readonly ProbeText[], options: DefineOptions): DefinedSite[] {
-  return defineProbes(new ProbeSubjects(options), parseAll(probes), options, { existing: () => false, renames: true });
+  const sites = defineProbes(new ProbeSubjects(options), parseAll(probes), options, {
+    existing: () => false,
+    renames: true,
+  });
+  const split = sites.find(needsAlias);
+  if (!split) return sites;
+  const cause = `The kernel would split ${JSON.stringify(formatPlace(split.place))}.`;
+  throw new ProbeFailure("EINVAL", cause, "add the event with -a, which gives the file a link with a plain name");
 }
 
 const REFUSALS: Readonly<Record<string, string>> = {

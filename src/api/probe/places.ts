@@ -6,6 +6,7 @@ import type { FetchSite } from "../../compile/tracefs/fetch.ts";
 import type { Spot } from "../../define/spot.ts";
 import type { EventPlace } from "../../engine/tracefs/definition.ts";
 import { type Address, formatAddress } from "../../model/address.ts";
+import { readKernelSymbols } from "../../target/kernel/symbols.ts";
 import { ProbeFailure } from "./failure.ts";
 import type { ProbeSubject } from "./subject.ts";
 
@@ -14,16 +15,19 @@ function isUnique(binary: Binary, { name }: ElfSymbol): boolean {
 }
 
 /** A symbol that no other shares its name with, at or before an address in the same section. */
-function anchor({ binary, namesOnly }: ProbeSubject, address: Address): ElfSymbol | undefined {
+function anchor(
+  { binary, namesOnly }: ProbeSubject,
+  address: Address,
+  fits = (_: ElfSymbol) => true,
+): ElfSymbol | undefined {
+  const serves = (symbol: ElfSymbol): boolean => isUnique(binary, symbol) && fits(symbol);
   const own = binary.symbols.covering(address);
-  if (own && isUnique(binary, own)) return own;
+  if (own && serves(own)) return own;
   if (namesOnly) return undefined;
   const section = binary.elf.sectionAt(address);
   return binary.symbols
     .all()
-    .findLast(
-      (one) => one.address <= address && binary.elf.sectionAt(one.address) === section && isUnique(binary, one),
-    );
+    .findLast((one) => one.address <= address && binary.elf.sectionAt(one.address) === section && serves(one));
 }
 
 function fileOffset(binary: Binary, address: Address): number {
@@ -54,10 +58,15 @@ export function fetchSite(subject: ProbeSubject, site: Address): FetchSite {
   const global = (address: Address): string | undefined => {
     // The kernel adds this to where the file would start if all of it were mapped as the site is.
     if (object.kind === "file") return `@+${address - site + fileOffset(binary, site)}`;
-    const symbol = binary.symbols.covering(address);
-    if (symbol && isUnique(binary, symbol)) return `@${symbol.name}+${address - symbol.address}`;
-    if (text !== undefined) return address >= text ? `@_text+${address - text}` : undefined;
-    const near = anchor(subject, address);
+    if (text !== undefined) {
+      const symbol = binary.symbols.covering(address);
+      if (symbol && isUnique(binary, symbol)) return `@${symbol.name}+${address - symbol.address}`;
+      return address >= text ? `@_text+${address - text}` : undefined;
+    }
+    // A fetch cannot name a module, and the kernel takes the first symbol of that name anywhere.
+    const running = readKernelSymbols();
+    const home = object.kind === "module" ? object.name : undefined;
+    const near = anchor(subject, address, ({ name }) => running.named(name).every(({ module }) => module === home));
     return near && `@${near.name}+${address - near.address}`;
   };
   return { machine: binary.machine, kernel: object.kind !== "file", global };

@@ -50,6 +50,15 @@ function realPathUnder(root: string, file: string): string {
   return done;
 }
 
+/** A bare name that no file here has may be a command's. */
+function realFile(name: string): string {
+  try {
+    return fs.realpathSync(fs.existsSync(name) ? name : findProgram(name));
+  } catch {
+    throw new ProbeFailure("ENOENT", `Failed to get the absolute path of ${name}: there is no such file.`);
+  }
+}
+
 /** Opens each scope once. */
 export class ProbeSubjects {
   private readonly binaries: Binaries;
@@ -87,7 +96,7 @@ export class ProbeSubjects {
   private file(name: string): Subject {
     const { namespaceOf } = this.context;
     if (namespaceOf === undefined) {
-      return fileSubject(this.binaries.open(fs.realpathSync(fs.existsSync(name) ? name : findProgram(name))));
+      return fileSubject(this.binaries.open(realFile(name)));
     }
     const root = `/proc/${namespaceOf}/root`;
     if (!fs.existsSync(root))

@@ -1,6 +1,5 @@
 /** The lines of `kprobe_events` and `uprobe_events`, as data. */
 import type { ProbeKind } from "../../linux/tracefs.ts";
-import { SondeError } from "../../model/errors.ts";
 
 export type EventPlace =
   | { readonly kind: "file"; readonly path: string; readonly offset: number; readonly semaphore?: number }
@@ -36,15 +35,7 @@ export function formatPlace(place: EventPlace): string {
 
 export function formatDefinition(definition: Definition): string {
   const { group, event, isReturn, place } = definition;
-  const text = formatPlace(place);
-  // The kernel splits a line at bytes that are spaces in Latin-1, and takes # for a comment.
-  if (/[\s#\0]/.test(Buffer.from(text).toString("latin1"))) {
-    throw new SondeError(
-      `the kernel's events cannot name ${JSON.stringify(text)}, since it would be split`,
-      "give the file a hard link with a plain name, or use sonde trace",
-    );
-  }
-  return [`${isReturn ? "r" : "p"}:${group}/${event}`, text, ...definition.arguments].join(" ");
+  return [`${isReturn ? "r" : "p"}:${group}/${event}`, formatPlace(place), ...definition.arguments].join(" ");
 }
 
 function parsePlace(kind: ProbeKind, text: string): EventPlace | undefined {

@@ -6,6 +6,7 @@ import {
   TEMPORARY_GROUP,
   writeDefinitions,
 } from "../../linux/tracefs.ts";
+import { aliased, removeAliases, unaliased } from "./aliases.ts";
 import { isBusy } from "./busy.ts";
 import { type Definition, formatDefinition, kindOf, nameOf, parseDefinition } from "./definition.ts";
 
@@ -14,9 +15,9 @@ const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Without those that a running view has made for itself. */
 export function listEvents(): Definition[] {
-  return KINDS.flatMap((kind) => readDefinitions(kind).flatMap((line) => parseDefinition(kind, line) ?? [])).filter(
-    ({ group }) => !group.startsWith(TEMPORARY_GROUP),
-  );
+  return KINDS.flatMap((kind) => readDefinitions(kind).flatMap((line) => parseDefinition(kind, line) ?? []))
+    .filter(({ group }) => !group.startsWith(TEMPORARY_GROUP))
+    .map(unaliased);
 }
 
 /**
@@ -29,6 +30,7 @@ export function removeEvent(sites: readonly Definition[]): void {
   const command = `-:${first.group}/${first.event}`;
   if (sites.length > 1 && isBusy(sites)) throw new DefinitionRefusal(command, "EBUSY", "it is in use");
   writeDefinitions(kindOf(first), [command]);
+  removeAliases(first);
 }
 
 /** The sites of each event, by GROUP:EVENT. */
@@ -43,18 +45,18 @@ export function byEvent(definitions: readonly Definition[]): Map<string, Definit
  * @throws DefinitionRefusal once what was added is gone again
  */
 export function addEvents(definitions: readonly Definition[]): void {
-  const lines = definitions.map(formatDefinition);
   const added: Definition[] = [];
   // A signal that has a listener waits for the event loop, so it cannot end the batch halfway.
   const hold = (): void => {};
   for (const signal of ENDING_SIGNALS) process.on(signal, hold);
   try {
-    definitions.forEach((definition, index) => {
-      writeDefinitions(kindOf(definition), [lines[index]!]);
+    for (const definition of definitions) {
+      writeDefinitions(kindOf(definition), [formatDefinition(aliased(definition))]);
       added.push(definition);
-    });
+    }
   } catch (error) {
     for (const sites of byEvent(added).values()) removeUnlessBusy(sites);
+    removeAliases(definitions[added.length]!);
     throw error;
   } finally {
     for (const signal of ENDING_SIGNALS) process.off(signal, hold);
