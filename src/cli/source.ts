@@ -165,6 +165,8 @@ export async function withSource(command: Command, wanted: Wanted, view: View): 
   if (probes.length === 0 && !wanted.probeless) {
     throw new SondeError("no probe was given", `Name a function, as in: sonde ${command.name()} malloc -- ls`);
   }
+  // Without a probe of its own, a run is there to watch the kernel.
+  if (probes.length === 0 && options.engine === "auto") command.setOptionValue("engine", "kernel");
   const request = { ...runRequestOf(command), ...wanted, probes, if: options.if, stack: options.stack };
   const { planView, startSession } = await import("../api/session.ts");
   const output = (): Output => openOutput(wanted.ownOutput ? undefined : options.output);

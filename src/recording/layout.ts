@@ -92,6 +92,9 @@ export const RECORD_LIMIT = 0xfff8;
 
 export const WORD = 2 ** 32;
 
+/** Up to this many words, a loop copies faster than a call does. */
+export const LOOP_WORDS = 48;
+
 export function align8(size: number): number {
   return Math.ceil(size / 8) * 8;
 }

@@ -81,7 +81,7 @@ export default ((test, version) => {
       fs.writeFileSync(
         `${guest.folder}/many`,
         `
-      grep -E ' [tT] (ext4|tcp|nfs|bpf)_[a-z_]+$' /proc/kallsyms | awk '!seen[$3]++ { print $3 }' | head -330 |
+      grep -E ' [tT] (ext4|tcp|nfs|bpf)_[a-z_]+$' /proc/kallsyms | awk '!seen[$3]++ { print $3 }' | head -420 |
         while read name; do echo "p:many/$name $name+${offset}" >> ${TRACEFS}/kprobe_events 2> /dev/null; done
       wc -l < ${TRACEFS}/kprobe_events > count
       echo 1 > ${TRACEFS}/events/many/enable; sleep 1; ./look during

@@ -32,8 +32,7 @@ export function rawStack(sample: FoundSample, withCopy: boolean): RawStack {
   const { chunk, source, pid } = sample;
   const kernel: Address[] = [];
   const user: Address[] = [];
-  const count =
-    source.sampleType & Sample.callChain ? Math.min(chunk.view.getUint32(sample.chain, true), CHAIN_LIMIT) : 0;
+  const count = source.sampleType & Sample.callChain ? Math.min(chunk.words[sample.chain >> 2]! >>> 0, CHAIN_LIMIT) : 0;
   for (let index = 1; index <= count; index++) {
     const address = readAddress(chunk.data, sample.chain + index * 8);
     if (address > 0) user.push(address);
@@ -47,12 +46,12 @@ export function rawStack(sample: FoundSample, withCopy: boolean): RawStack {
   return { pid, kernel, user, ...(copy && { copy }) };
 }
 
-function stackCopy({ chunk: { data, view }, source, rest, end }: FoundSample): RawStack["copy"] {
+function stackCopy({ chunk: { data, words }, source, rest, end }: FoundSample): RawStack["copy"] {
   const { sampleType } = source;
   if (!(sampleType & Sample.userRegisters && sampleType & Sample.userStack)) return undefined;
   let at = rest;
   if (sampleType & Sample.branches)
-    at = afterList(view, at, end, BRANCH_SIZE) + (source.branchType & BRANCH_INDEX ? 8 : 0);
+    at = afterList(words, at, end, BRANCH_SIZE) + (source.branchType & BRANCH_INDEX ? 8 : 0);
   // The registers follow their ABI, which is 0 for a kernel thread. The copy has its size before it, and the part in use after.
   const sizeAt = at + 8 + source.registers.length * 8;
   if (sizeAt + 8 > end || readCount(data, at) === 0) return undefined;

@@ -39,7 +39,7 @@ export class ForeignDialect implements Dialect, Disposable {
   readonly header: StreamHeader;
   readonly sources: Sources;
   readonly details: Details;
-  readonly chunks: Iterator<Chunk, undefined>;
+  readonly chunks: Iterator<Chunk, undefined, number>;
   private readonly features: Features;
   private readonly order: TimeOrder;
   private readonly formats: Format[] = [];
@@ -74,12 +74,10 @@ export class ForeignDialect implements Dialect, Disposable {
 
     this.order = new TimeOrder(this.sources);
     const chunks = this.order.chunks(windows);
-    const first = chunks.next().value;
+    // The origin is known only once the first chunk is ready.
+    const waiting = [chunks.next(0)];
     const { origin } = this.order;
-    this.chunks = (function* () {
-      if (first) yield first;
-      return yield* chunks;
-    })();
+    this.chunks = { next: (at: number) => waiting.pop() ?? chunks.next(at) };
     const { host, command, clockOffset } = this.features;
     const wallClock = clockOffset === undefined ? NaN : Math.round(origin * 1000 + clockOffset);
     this.header = {

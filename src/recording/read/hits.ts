@@ -5,18 +5,19 @@ import { halvesOfSeconds, ReadFormat, Sample, WORD } from "../layout.ts";
 import type { Chunk } from "./order.ts";
 import type { Source, Sources } from "./shapes.ts";
 import { Threads } from "./threads.ts";
+import { sizeAt } from "./window.ts";
 
-/** A sample whose parts have been found. The one object is used for every sample. */
+/** A sample whose parts have been found. */
 export interface FoundSample {
-  chunk: Chunk;
-  source: Source;
-  pid: number;
+  readonly chunk: Chunk;
+  readonly source: Source;
+  readonly pid: number;
   /** Offsets in the chunk: the record's, its call chain's count, its raw data's, the next part's, and its end. */
-  start: number;
-  chain: number;
-  raw: number;
-  rest: number;
-  end: number;
+  readonly start: number;
+  readonly chain: number;
+  readonly raw: number;
+  readonly rest: number;
+  readonly end: number;
 }
 
 /** What takes more than the columns, and is done only if asked for. */
@@ -26,6 +27,7 @@ export interface Details {
 }
 
 const CAPACITY = 8192;
+const STRIDE = 128;
 const MAY_VARY = Sample.read | Sample.callChain;
 
 export class HitReader {
@@ -42,7 +44,7 @@ export class HitReader {
   private readonly stacks: (Stack | undefined)[] = [];
   private readonly originLow: number;
   private readonly originHigh: number;
-  private found: FoundSample | undefined;
+  private readonly detailed: boolean;
 
   constructor(
     private readonly sources: Sources,
@@ -50,6 +52,7 @@ export class HitReader {
     private readonly details: Details,
   ) {
     ({ low: this.originLow, high: this.originHigh } = halvesOfSeconds(origin));
+    this.detailed = details.stack !== undefined || details.format !== undefined;
   }
 
   get full(): boolean {
@@ -57,61 +60,75 @@ export class HitReader {
   }
 
   /** The records that perf makes up at its start have a time of 0, which is before any origin. */
-  timeAt(view: DataView, at: number): Time {
-    const time = (view.getInt32(at + 4, true) - this.originHigh) * WORD + (view.getUint32(at, true) - this.originLow);
+  timeAt(words: Int32Array, at: number): Time {
+    const time = (words[(at >> 2) + 1]! - this.originHigh) * WORD + (words[at >> 2]! >>> 0) - this.originLow;
     return Math.max(time, 0);
   }
 
   /** Reads whole samples until another kind of record comes or the batch is full, and gives where it stopped. */
   read(chunk: Chunk, from: number): number {
-    const { view, end } = chunk;
-    const { sources, format, time, thread, offset, size: sizes } = this;
-    const detailed = this.details.stack !== undefined || this.details.format !== undefined;
+    const { words, end } = chunk;
+    let at = from;
+    while (this.length < CAPACITY && at + RecordHeader.end <= end && words[at >> 2] === RecordType.sample) {
+      const size = sizeAt(words, at);
+      if (size < RecordHeader.end || size & 3 || at + size > end) break;
+      const before = this.length;
+      at = this.readSome(chunk, at);
+      if (this.length > before) continue;
+      this.damaged++;
+      at += size;
+    }
+    return at;
+  }
+
+  /**
+   * Reads samples while they are sound, `STRIDE` at most: a function that is called often is compiled
+   * sooner and better than one that stays in its loop.
+   */
+  private readSome(chunk: Chunk, from: number): number {
+    const { words, end } = chunk;
+    const { sources, format, time, thread, offset, size: sizes, detailed } = this;
+    const [sampleRecord, mayVary, hasRaw] = [RecordType.sample, MAY_VARY, Sample.raw];
+    const limit = Math.min(CAPACITY, this.length + STRIDE);
     let { length } = this;
     let at = from;
     let lastPid = 0;
     let lastTid = 0;
     let index = -1;
-    for (let size = 0; length < CAPACITY && at + RecordHeader.end <= end; at += size) {
-      size = view.getUint16(at + RecordHeader.size, true);
+    while (length < limit && at + 8 <= end && words[at >> 2] === sampleRecord) {
+      const size = sizeAt(words, at);
       const stop = at + size;
-      if (view.getInt32(at + RecordHeader.type, true) !== RecordType.sample || size === 0 || size & 3 || stop > end)
-        break;
-      const source = sources.ofSample(view, at, size);
-      if (source === undefined) {
-        this.damaged++;
-        continue;
-      }
+      if (size & 3 || stop > end) break;
+      const source = sources.ofSample(words, at, size);
+      if (source === undefined) break;
       const { sampleType } = source;
       let chain = at + source.tail;
       let raw = chain;
-      if (sampleType & MAY_VARY) {
-        if (sampleType & Sample.read) chain = afterCounters(view, chain, stop, source.readFormat);
-        raw = sampleType & Sample.callChain ? afterList(view, chain, stop, 8) : chain;
+      if (sampleType & mayVary) {
+        if (sampleType & Sample.read) chain = afterCounters(words, chain, stop, source.readFormat);
+        raw = sampleType & Sample.callChain ? afterList(words, chain, stop, 8) : chain;
       }
       let rawSize = 0;
-      if (sampleType & Sample.raw) {
-        rawSize = raw + 4 <= stop ? view.getInt32(raw, true) : 0;
+      if (sampleType & hasRaw) {
+        rawSize = raw < stop ? words[raw >> 2]! : 0;
         raw += 4;
       }
-      if (rawSize < source.leastRaw || rawSize > stop - raw) {
-        this.damaged++;
-        continue;
-      }
-      const pid = source.thread === 0 ? -1 : view.getInt32(at + source.thread, true);
-      const tid = source.thread === 0 ? -1 : view.getInt32(at + source.thread + 4, true);
+      if (rawSize < source.leastRaw || rawSize > stop - raw) break;
+      const pid = source.thread === 0 ? -1 : words[(at + source.thread) >> 2]!;
+      const tid = source.thread === 0 ? -1 : words[((at + source.thread) >> 2) + 1]!;
       if (tid !== lastTid || pid !== lastPid || index < 0) {
         index = this.threads.indexOf(pid, tid);
         lastPid = pid;
         lastTid = tid;
       }
       format[length] = source.format;
-      time[length] = source.time === 0 ? 0 : this.timeAt(view, at + source.time);
+      time[length] = source.time === 0 ? 0 : this.timeAt(words, at + source.time);
       thread[length] = index;
       offset[length] = raw + source.shift;
       sizes[length] = rawSize - source.shift;
-      if (detailed) this.detail(length, chunk, source, pid, at, chain, raw, raw + rawSize, stop);
+      if (detailed) this.detail(length, { chunk, source, pid, start: at, chain, raw, rest: raw + rawSize, end: stop });
       length++;
+      at = stop;
     }
     this.length = length;
     return at;
@@ -129,39 +146,20 @@ export class HitReader {
     return { type: "hits", length, format, time, thread, threads, offset, size, data, ...stacks };
   }
 
-  private detail(
-    hit: number,
-    chunk: Chunk,
-    source: Source,
-    pid: number,
-    start: number,
-    chain: number,
-    raw: number,
-    rest: number,
-    end: number,
-  ): void {
-    this.found ??= { chunk, source, pid, start, chain, raw, rest, end };
-    const { found, details } = this;
-    found.chunk = chunk;
-    found.source = source;
-    found.pid = pid;
-    found.start = start;
-    found.chain = chain;
-    found.raw = raw;
-    found.rest = rest;
-    found.end = end;
+  private detail(hit: number, found: FoundSample): void {
+    const { details } = this;
     if (details.stack) this.stacks[hit] = details.stack(found);
     if (details.format) this.format[hit] = details.format(found);
   }
 }
 
 /** The end of a count and that many items. It is past `end` if they do not fit. */
-export function afterList(view: DataView, at: number, end: number, itemSize: number): number {
-  return at + 8 > end ? end + 8 : at + 8 + Math.min(view.getUint32(at, true), end) * itemSize;
+export function afterList(words: Int32Array, at: number, end: number, itemSize: number): number {
+  return at + 8 > end ? end + 8 : at + 8 + Math.min(words[at >> 2]! >>> 0, end) * itemSize;
 }
 
-function afterCounters(view: DataView, at: number, end: number, format: number): number {
+function afterCounters(words: Int32Array, at: number, end: number, format: number): number {
   const times = (format & ReadFormat.enabled ? 8 : 0) + (format & ReadFormat.running ? 8 : 0);
   const counter = 8 + (format & ReadFormat.id ? 8 : 0) + (format & ReadFormat.lost ? 8 : 0);
-  return times + (format & ReadFormat.group ? afterList(view, at, end, counter) : at + counter);
+  return times + (format & ReadFormat.group ? afterList(words, at, end, counter) : at + counter);
 }

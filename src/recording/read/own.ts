@@ -103,7 +103,7 @@ export class OwnDialect implements Dialect {
     const { window } = this;
     while (window.size() > 0) {
       window.input.release(window.position);
-      window.at = yield { data: window.data, view: window.view, start: window.at, end: window.end };
+      window.at = yield { data: window.data, words: window.words, start: window.at, end: window.end };
     }
   }
 
@@ -147,6 +147,6 @@ export class OwnDialect implements Dialect {
   }
 
   private stackOf({ chunk, rest }: FoundSample): Stack | undefined {
-    return this.stacks[chunk.view.getInt32(rest - 4, true)];
+    return this.stacks[chunk.words[(rest >> 2) - 1]!];
   }
 }

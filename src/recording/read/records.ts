@@ -4,7 +4,7 @@ import type { HitBatch, SideRecord, StreamHeader, Summary } from "../../model/re
 import { type Details, HitReader } from "./hits.ts";
 import type { Chunk } from "./order.ts";
 import type { Sources } from "./shapes.ts";
-import { Damage, isDamage, typeOf } from "./window.ts";
+import { Damage, isDamage, sizeAt, typeOf } from "./window.ts";
 
 /** What differs between sonde's files and perf's. */
 export interface Dialect {
@@ -56,7 +56,7 @@ function* readChunk(
   hits: HitReader,
   chunk: Chunk,
 ): Generator<HitBatch | SideRecord, number | undefined> {
-  const { data, view, end } = chunk;
+  const { data, words, end } = chunk;
   for (let at = chunk.start; ; ) {
     at = hits.read(chunk, at);
     if (hits.full) {
@@ -64,7 +64,7 @@ function* readChunk(
       continue;
     }
     if (at + RecordHeader.end > end) return at;
-    const size = view.getUint16(at + RecordHeader.size, true);
+    const size = sizeAt(words, at);
     if (size < RecordHeader.end || size & 3) throw new Damage("a record has an impossible size");
     if (at + size > end) return at;
     const record = data.subarray(at, at + size);
@@ -82,12 +82,12 @@ function* readChunk(
 function sideRecord(
   sources: Sources,
   hits: HitReader,
-  { view }: Chunk,
+  { words }: Chunk,
   at: number,
   record: Buffer,
 ): SideRecord | undefined {
-  const time = sources.timeAt(view, at, record.length);
-  const back = sources.ofOther(view, at, record.length).threadFromEnd;
+  const time = sources.timeAt(words, at, record.length);
+  const back = sources.ofOther(words, at, record.length).threadFromEnd;
   const pid = back > 0 ? record.readInt32LE(record.length - back) : undefined;
-  return decodeSideRecord(record, time > 0 ? hits.timeAt(view, at + time) : 0, pid);
+  return decodeSideRecord(record, time > 0 ? hits.timeAt(words, at + time) : 0, pid);
 }

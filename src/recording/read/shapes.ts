@@ -66,7 +66,8 @@ export class Sources {
   /** Ids are handed out in sequence, so they index an array from the lowest. */
   private readonly byId: (Source | undefined)[] = [];
   private readonly lowest: number;
-  private readonly id: number;
+  /** Where a sample has its id, or 0 if there is no need of one. */
+  readonly id: number;
 
   constructor(sources: readonly { readonly source: Source; readonly ids: readonly number[] }[]) {
     this.first = sources[0]!.source;
@@ -76,24 +77,23 @@ export class Sources {
   }
 
   /** Nothing if the sample is too short for its source, or has none. */
-  ofSample(view: DataView, at: number, size: number): Source | undefined {
+  ofSample(words: Int32Array, at: number, size: number): Source | undefined {
     if (size < this.id + 8) return undefined;
-    const source = this.id === 0 ? this.first : this.byId[(view.getInt32(at + this.id, true) - this.lowest) | 0];
+    const source = this.id === 0 ? this.first : this.byId[(words[(at + this.id) >> 2]! - this.lowest) | 0];
     return source !== undefined && size >= source.tail ? source : undefined;
   }
 
   /** The records that perf makes up itself have no id. */
-  ofOther(view: DataView, at: number, size: number): Source {
+  ofOther(words: Int32Array, at: number, size: number): Source {
     const back = this.first.idFromEnd;
     if (this.id === 0 || back === 0 || back > size) return this.first;
-    return this.byId[(view.getInt32(at + size - back, true) - this.lowest) | 0] ?? this.first;
+    return this.byId[(words[(at + size - back) >> 2]! - this.lowest) | 0] ?? this.first;
   }
 
   /** The offset of a kernel record's time, or 0. */
-  timeAt(view: DataView, at: number, size: number): number {
-    if (view.getUint32(at + RecordHeader.type, true) === RecordType.sample)
-      return this.ofSample(view, at, size)?.time ?? 0;
-    const back = this.ofOther(view, at, size).timeFromEnd;
+  timeAt(words: Int32Array, at: number, size: number): number {
+    if (words[at >> 2] === RecordType.sample) return this.ofSample(words, at, size)?.time ?? 0;
+    const back = this.ofOther(words, at, size).timeFromEnd;
     return back > 0 && back + RecordHeader.end <= size ? size - back : 0;
   }
 }

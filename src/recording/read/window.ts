@@ -9,9 +9,20 @@ export const WINDOW_SIZE = 1 << 18;
 /** The data cannot be read on from here. */
 export class Damage extends Error {}
 
+/** One buffer, seen two ways. The kernel's records have sizes that are multiples of 4, so hot loops read words. */
+export interface Memory {
+  readonly data: Buffer;
+  readonly words: Int32Array;
+}
+
+export function allocate(size: number): Memory {
+  const words = new Int32Array(Math.ceil(size / 4));
+  return { data: Buffer.from(words.buffer), words };
+}
+
 export class Window {
   data: Buffer;
-  view: DataView;
+  words: Int32Array;
   /** The current record's offset in `data`, and where the bytes that were read end. */
   at = 0;
   end = 0;
@@ -22,11 +33,11 @@ export class Window {
     readonly input: Input,
     start: number,
     readonly limit = Infinity,
-    size = WINDOW_SIZE,
+    memory = allocate(WINDOW_SIZE),
   ) {
     this.base = start;
-    this.data = Buffer.allocUnsafeSlow(size);
-    this.view = new DataView(this.data.buffer);
+    this.data = memory.data;
+    this.words = memory.words;
   }
 
   get position(): number {
@@ -41,7 +52,7 @@ export class Window {
   /** The size of the current record, which is then wholly in `data`, or 0 if there is no whole record. */
   size(): number {
     if (this.at + RecordHeader.end > this.end && !this.fill(RecordHeader.end)) return 0;
-    const size = this.view.getUint16(this.at + RecordHeader.size, true);
+    const size = sizeAt(this.words, this.at);
     if (size < RecordHeader.end) throw new Damage("a record is shorter than its header");
     return this.at + size <= this.end || this.fill(size) ? size : 0;
   }
@@ -53,7 +64,8 @@ export class Window {
     const record = this.data.subarray(this.at, this.at + size);
     this.at += size;
     const extra = bytesBeyond(record);
-    if (extra > 0) {
+    // A record of perf's own may have any size, and the next must start at a word of the buffer.
+    if (extra > 0 || size & 3) {
       this.base = this.position + extra;
       this.at = this.end = 0;
     }
@@ -63,10 +75,7 @@ export class Window {
   private fill(needed: number): boolean {
     this.base = this.position;
     this.at = this.end = 0;
-    if (needed > this.data.length) {
-      this.data = Buffer.allocUnsafeSlow(needed);
-      this.view = new DataView(this.data.buffer);
-    }
+    if (needed > this.data.length) ({ data: this.data, words: this.words } = allocate(needed));
     const room = Math.max(0, Math.min(this.data.length, this.limit - this.base));
     while (this.end < Math.min(needed, room)) {
       const count = this.input.read(this.data.subarray(this.end, room), this.base + this.end);
@@ -75,6 +84,11 @@ export class Window {
     }
     return this.end >= needed;
   }
+}
+
+/** A header is two words: the type, and then `misc` below the size. */
+export function sizeAt(words: Int32Array, at: number): number {
+  return words[(at >> 2) + 1]! >>> 16;
 }
 
 export function typeOf(record: Buffer): number {

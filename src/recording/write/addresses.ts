@@ -2,6 +2,7 @@
 import type { Address } from "../../model/address.ts";
 import { KERNEL_PID } from "../../model/perf-records.ts";
 import type { Fork, Mapping } from "../../model/records.ts";
+import { WORD } from "../layout.ts";
 
 /** A site is at an offset in a mapped file, or in the kernel. An address of 0 is not known. */
 export type SitePlace = { readonly names: readonly string[]; readonly offset: number } | { readonly kernel: Address };
@@ -10,15 +11,18 @@ export type SitePlace = { readonly names: readonly string[]; readonly offset: nu
 const PROCESS_LIMIT = 1 << 16;
 
 export class SiteAddresses {
-  /** By pid, the address of each format's site. A table is never changed, so a child shares its parent's. */
-  private readonly tables = new Map<number, Float64Array>();
-  private readonly unmapped: Float64Array;
+  /** By pid, the two words of the address of each format's site. A table is never changed, so a child shares its parent's. */
+  private readonly tables = new Map<number, Int32Array>();
+  private readonly unmapped: Int32Array;
   private readonly byFile = new Map<string, { readonly format: number; readonly offset: number }[]>();
 
   constructor(readonly places: readonly SitePlace[]) {
-    this.unmapped = Float64Array.from(places, (place) => ("kernel" in place ? place.kernel : 0));
+    this.unmapped = new Int32Array(2 * places.length);
     for (const [format, place] of places.entries()) {
-      if ("kernel" in place) continue;
+      if ("kernel" in place) {
+        store(this.unmapped, format, place.kernel);
+        continue;
+      }
       for (const name of new Set(place.names)) {
         if (!this.byFile.has(name)) this.byFile.set(name, []);
         this.byFile.get(name)!.push({ format, offset: place.offset });
@@ -26,7 +30,7 @@ export class SiteAddresses {
     }
   }
 
-  of(pid: number): Float64Array {
+  of(pid: number): Int32Array {
     return this.tables.get(pid) ?? this.unmapped;
   }
 
@@ -41,13 +45,17 @@ export class SiteAddresses {
     const table = this.of(side.pid).slice();
     for (const { format, offset } of sites) {
       const address = side.start + offset - side.offset;
-      if (address >= side.start && address < side.end) table[format] = address;
+      if (address >= side.start && address < side.end) store(table, format, address);
     }
     this.set(side.pid, table);
   }
 
-  private set(pid: number, table: Float64Array): void {
+  private set(pid: number, table: Int32Array): void {
     if (this.tables.size >= PROCESS_LIMIT) this.tables.delete(this.tables.keys().next().value!);
     this.tables.set(pid, table);
   }
+}
+
+function store(table: Int32Array, format: number, address: Address): void {
+  table.set([address, Math.floor(address / WORD)], 2 * format);
 }

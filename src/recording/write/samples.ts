@@ -2,7 +2,7 @@
 import { type Field, PAYLOAD_HEADER } from "../../model/payload.ts";
 import { Misc, RecordType } from "../../model/perf-records.ts";
 import type { HitBatch, StreamHeader, Thread } from "../../model/records.ts";
-import { halvesOfSeconds, RECORD_LIMIT, WORD } from "../layout.ts";
+import { halvesOfSeconds, LOOP_WORDS, RECORD_LIMIT, WORD } from "../layout.ts";
 import type { SiteAddresses } from "./addresses.ts";
 import type { TimedRecords } from "./encode.ts";
 import type { PerfEvent } from "./events.ts";
@@ -13,21 +13,21 @@ import { StackTable } from "./stacks.ts";
 /** A value of a payload as text for perf. */
 export type Render = (field: Field, data: Buffer, start: number, size: number) => string;
 
-/** Up to this many words, a loop copies faster than a call does. */
-const LOOP_WORDS = 48;
-const HEADER_WORDS = PAYLOAD_HEADER / 4;
+/** Hits that the hot loop takes at a call: a function that is called often is compiled sooner and better. */
+const STRIDE = 256;
 const THREAD_LIMIT = 1 << 16;
 
 export class SampleWriter {
-  private readonly eventIds: Int32Array;
-  private readonly modes: Int32Array;
+  /** By format: its event's id below its samples' mode, and 1 if they need nothing but the payload. */
+  private readonly kinds: Int32Array;
+  private readonly plain: Uint8Array;
   private readonly origin: { readonly low: number; readonly high: number };
   private readonly stacks: StackTable | undefined;
   /** By tid, the thread whose name was written last. */
   private readonly named = new Map<number, Thread>();
   /** By index in a batch's `threads`: who is known to be named there, and that process's site addresses. */
   private ready: (Thread | undefined)[] = [];
-  private readonly tables: Float64Array[] = [];
+  private readonly tables: Int32Array[] = [];
 
   constructor(
     private readonly output: OutputFile,
@@ -37,8 +37,9 @@ export class SampleWriter {
     private readonly timed: TimedRecords,
     private readonly render: Render,
   ) {
-    this.eventIds = Int32Array.from(events, ({ id }) => id);
-    this.modes = Int32Array.from(addresses.places, (place) => ("kernel" in place ? Misc.kernel : Misc.user));
+    const modeOf = (format: number) => ("kernel" in addresses.places[format]! ? Misc.kernel : Misc.user);
+    this.kinds = Int32Array.from(events, ({ id }, format) => id | (modeOf(format) << 16));
+    this.plain = Uint8Array.from(events, ({ rendered }) => (header.stacks || rendered.length > 0 ? 0 : 1));
     this.origin = halvesOfSeconds(header.origin);
     this.stacks = header.stacks && new StackTable(output);
   }
@@ -52,73 +53,95 @@ export class SampleWriter {
     const aligned = data.byteOffset % 4 === 0 ? data : new Uint8Array(data);
     const source = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length >> 2);
     for (let next = from; next < to; ) {
+      const stop = Math.min(to, next + STRIDE);
+      const end = this.stacks?.define(batch.stacks, next, stop) ?? stop;
       if (this.output.used >= FLUSH_SIZE) this.output.flush();
       this.introduce(batch, next);
-      next = this.fill(batch, source, next, to);
+      next = this.fill(batch, source, next, end);
     }
   }
 
   /** Writes samples until the buffer is full or a thread has to be introduced, and gives the next hit. */
   private fill(batch: HitBatch, source: Int32Array, from: number, to: number): number {
-    const { output, events, eventIds, modes, ready, tables, stacks } = this;
-    const { format: formats, time: times, thread: indexes, threads, offset: offsets, size: sizes } = batch;
+    const { output, kinds, plain } = this;
+    const { format: formats, time: times, thread: indexes, offset: offsets, size: sizes } = batch;
     const { words } = output;
-    const { low: originLow, high: originHigh } = this.origin;
-    const withId = events.length > 1;
+    const withId = kinds.length > 1;
+    // The bundle makes variables of constants, which a loop would load again and again.
+    const [full, sample, mostLooped, eventMask] = [FLUSH_SIZE >> 2, RecordType.sample, LOOP_WORDS, 0xffff];
+    // The clock's high word changes every four seconds, and that ends a call.
+    const high = Math.floor((times[from]! + this.origin.low) / WORD);
+    const [start, end] = [high * WORD - this.origin.low, (high + 1) * WORD - this.origin.low];
+    const clockHigh = (high + this.origin.high) | 0;
+    let index = indexes[from]!;
+    let addresses = this.tables[index]!;
+    let { pid, tid } = batch.threads[index]!;
     let at = output.used >> 2;
     let hit = from;
-    for (; hit < to && at < FLUSH_SIZE >> 2; hit++) {
-      const index = indexes[hit]!;
-      const thread = threads[index]!;
-      if (ready[index] !== thread) break;
-      let stack: ReturnType<StackTable["stored"]> | undefined;
-      if (stacks) {
-        output.used = at << 2;
-        stack = stacks.stored(batch.stacks?.[hit]);
-        at = output.used >> 2;
+    for (; hit < to && at < full; hit++) {
+      const time = times[hit]!;
+      if (time < start || time >= end) break;
+      if (indexes[hit] !== index) {
+        index = indexes[hit]!;
+        const thread = batch.threads[index]!;
+        if (this.ready[index] !== thread) break;
+        ({ pid, tid } = thread);
+        addresses = this.tables[index]!;
       }
       const format = formats[hit]!;
-      const start = at;
-      at += 2;
+      const kind = kinds[format]!;
+      const head = at;
       if (withId) {
-        words[at++] = format + 1;
-        words[at++] = 0;
+        words[at + 2] = format + 1;
+        words[at + 3] = 0;
+        at += 2;
       }
-      const address = tables[index]![format]!;
-      const time = times[hit]! + originLow;
-      words[at++] = address;
-      words[at++] = Math.floor(address / WORD);
-      words[at++] = thread.pid;
-      words[at++] = thread.tid;
-      words[at++] = time;
-      words[at++] = Math.floor(time / WORD) + originHigh;
-      if (stack) at += stack.chain.copy(output.bytes, at << 2) >> 2;
-
-      const raw = ++at;
-      const { rendered } = events[format]!;
-      words[at++] = eventIds[format]!;
-      words[at++] = thread.tid;
-      at += rendered.length;
-      const first = (offsets[hit]! >> 2) + HEADER_WORDS;
-      const end = (offsets[hit]! + sizes[hit]! + 3) >> 2;
-      if (end - first <= LOOP_WORDS) for (let word = first; word < end; word++) words[at++] = source[word]!;
-      else {
-        words.set(source.subarray(first, end), at);
-        at += end - first;
-      }
-      if (rendered.length > 0) at = this.addText(batch, hit, rendered, raw << 2, at << 2, (start << 2) + RECORD_LIMIT);
-      // A stack's id is the last word of the raw data, which ends at a multiple of 8.
-      if ((at + (stack ? 1 : 0)) & 1) words[at++] = 0;
-      if (stack) words[at++] = stack.id;
-      words[raw - 1] = (at - raw) << 2;
-      words[start] = RecordType.sample;
-      words[start + 1] = modes[format]! | ((at - start) << 18);
+      words[at + 2] = addresses[2 * format]!;
+      words[at + 3] = addresses[2 * format + 1]!;
+      words[at + 4] = pid;
+      words[at + 5] = tid;
+      words[at + 6] = time - start;
+      words[at + 7] = clockHigh;
+      at += 8;
+      const first = offsets[hit]! >> 2;
+      const count = (sizes[hit]! + 3) >> 2;
+      if (plain[format] === 1 && count <= mostLooped) {
+        // The raw data's size, then the payload with the common fields in its header, up to a multiple of 8.
+        words[at] = (count | 1) << 2;
+        words[at + 1] = kind & eventMask;
+        words[at + 2] = tid;
+        for (let word = 2; word < count; word++) words[at + 1 + word] = source[first + word]!;
+        words[at + 1 + count] = 0;
+        at += 1 + (count | 1);
+      } else at = this.elaborate(batch, hit, head, at);
+      words[head] = sample;
+      words[head + 1] = (kind >> 16) | ((at - head) << 18);
     }
     output.used = at << 2;
     return hit;
   }
 
-  /** Appends the values that perf cannot print, cut to end before `limit`, and gives the next word. */
+  /** Ends a sample that is long, or has a stack or values as text, from word `from` on. Gives the next word. */
+  private elaborate(batch: HitBatch, hit: number, head: number, from: number): number {
+    const { bytes, words } = this.output;
+    const { id, rendered } = this.events[batch.format[hit]!]!;
+    const stack = this.stacks?.stored(batch.stacks?.[hit]);
+    const raw = from + 1 + (stack ? stack.chain.copy(bytes, from << 2) >> 2 : 0);
+    words[raw] = id;
+    words[raw + 1] = batch.threads[batch.thread[hit]!]!.tid;
+    const [start, size] = [batch.offset[hit]!, batch.size[hit]!];
+    let end = (raw << 2) + PAYLOAD_HEADER + rendered.length * DATA_LOC_SIZE;
+    if (size > LOOP_WORDS) end += batch.data.copy(bytes, end, start + PAYLOAD_HEADER, start + size);
+    else for (let byte = PAYLOAD_HEADER; byte < size; byte++) bytes[end++] = batch.data[start + byte]!;
+    end = this.addText(batch, hit, rendered, raw << 2, end, (head << 2) + RECORD_LIMIT);
+    while ((end + (stack ? 4 : 0)) & 7) bytes[end++] = 0;
+    let at = end >> 2;
+    if (stack) words[at++] = stack.id;
+    words[raw - 1] = (at - raw) << 2;
+    return at;
+  }
+
+  /** Appends the values that perf cannot print, cut to end before `limit`, and gives where they end. */
   private addText(
     batch: HitBatch,
     hit: number,
@@ -138,8 +161,7 @@ export class SampleWriter {
       words[(raw + PAYLOAD_HEADER + index * DATA_LOC_SIZE) >> 2] = (at - raw) | ((length + 1) << 16);
       at += length + 1;
     }
-    while (at & 3) bytes[at++] = 0;
-    return at >> 2;
+    return at;
   }
 
   private introduce(batch: HitBatch, hit: number): void {

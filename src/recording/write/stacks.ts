@@ -1,5 +1,5 @@
 /** Stores each stack twice: once with its names, as an addition, and in every sample as perf's call chain. */
-import type { Stack, StackFrame } from "../../model/records.ts";
+import type { HitBatch, Stack, StackFrame } from "../../model/records.ts";
 import { StackLimit } from "../additions.ts";
 import { ChainContext } from "../layout.ts";
 import { encodeAddition, u64 } from "./encode.ts";
@@ -24,11 +24,23 @@ export class StackTable {
 
   constructor(private readonly output: OutputFile) {}
 
-  stored(stack: Stack | undefined): StoredStack {
-    return stack ? (this.stacks.get(stack) ?? this.define(stack)) : this.none;
+  /** Makes sure that the stacks of some hits are in the file, at least the first one's. Gives where those hits end. */
+  define(stacks: HitBatch["stacks"], from: number, to: number): number {
+    for (let hit = from; hit < to; hit++) {
+      const stack = stacks?.[hit];
+      if (!stack || this.stacks.has(stack)) continue;
+      // Making room would forget the stacks of the hits before.
+      if (hit > from) return hit;
+      this.add(stack);
+    }
+    return to;
   }
 
-  private define(stack: Stack): StoredStack {
+  stored(stack: Stack | undefined): StoredStack {
+    return stack ? this.stacks.get(stack)! : this.none;
+  }
+
+  private add(stack: Stack): void {
     const forget =
       this.entries + stack.length >= StackLimit.entries || this.frames.size + stack.length > StackLimit.frames;
     if (forget) {
@@ -39,9 +51,7 @@ export class StackTable {
     const frames = stack.map((frame) => this.mention(frame));
     this.output.append(encodeAddition({ type: "stack", ...(forget && { forget }), frames }));
     this.entries += stack.length + 1;
-    const stored = { id: ++this.count, chain: callChain(stack) };
-    this.stacks.set(stack, stored);
-    return stored;
+    this.stacks.set(stack, { id: ++this.count, chain: callChain(stack) });
   }
 
   private mention(frame: StackFrame): StackFrame | number {

@@ -135,9 +135,9 @@ class TextPrinter {
 
   /** The jump engine also patches the loader and the C library, to hear of forks, execs and new libraries. */
   private isHook({ address, pid }: CodePlace, steps: readonly CodeChange[]): boolean {
-    const { objects = [] } = this.header;
+    const { objects } = this.header;
     const object = this.timeline.symbolAt(address, steps.at(-1)!.time, pid)?.object;
-    if (object === undefined || objects.length === 0 || steps.some(({ gap }) => gap !== undefined)) return false;
+    if (object === undefined || !objects || steps.some(({ gap }) => gap !== undefined)) return false;
     return !objects.some((one) => one.name === object || ("path" in one && one.path === object));
   }
 
