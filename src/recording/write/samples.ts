@@ -80,7 +80,7 @@ export class SampleWriter {
     let hit = from;
     for (; hit < to && at < full; hit++) {
       const time = times[hit]!;
-      if (time < start || time >= end) break;
+      if ((time < start || time >= end) && hit > from) break;
       if (indexes[hit] !== index) {
         index = indexes[hit]!;
         const thread = batch.threads[index]!;
