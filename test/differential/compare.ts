@@ -14,11 +14,17 @@ function worst(verdicts: readonly Verdict[]): Verdict {
   return VERDICTS[Math.max(0, ...verdicts.map((verdict) => VERDICTS.indexOf(verdict)))]!;
 }
 
+/** Which 8 KiB page of its heap Go uses depends on how many threads it started. */
+const GO_PAGE = /^0xc0000[\da-f]([\da-f])(?=[\da-f]{3}$)/;
+
 /** Both sides replace bytes that are not UTF-8, but not by as many marks. */
 function plain(value: Json): string {
   return typeof value === "object"
     ? JSON.stringify(value)
-    : `${value}`.replace(/^(-?\d+)n$/, "$1").replace(/\ufffd+/g, "?");
+    : `${value}`
+        .replace(/^(-?\d+)n$/, "$1")
+        .replace(/\ufffd+/g, "?")
+        .replace(GO_PAGE, (_, page) => `0xc0…${Number.parseInt(page, 16) & 1}`);
 }
 
 export function compare(expected: Json, actual: Json | undefined): Verdict {

@@ -174,6 +174,14 @@ export function measure(subject: Subject, addresses: readonly number[]): Finding
   }
 }
 
+/**
+ * Where gdb's answer is no value of the program: a local before the first instruction has run, or a
+ * Go value whose pieces it can only guess the places of (it has shown a slice's capacity as its length).
+ */
+export function isGuess({ verdict, reason = "" }: Finding): boolean {
+  return verdict === "missing" && /frame is not set up|does not say which/.test(reason);
+}
+
 export function describeFinding({ address, function: where, name, verdict, gdb, sonde, reason }: Finding): string {
   const short = (value: Json | undefined): string => `${JSON.stringify(value)}`.slice(0, 400);
   return `${verdict} ${formatAddress(address)} ${where.slice(0, 60)} ${name}: gdb ${short(gdb)}, sonde ${short(sonde)} ${reason ?? ""}`;

@@ -159,6 +159,9 @@ def show(get, level=0, raw=False):
 def variables(frame):
     """Those of the innermost function, which gdb's own frame may hide at the start of an inlined copy."""
     found, block = {}, gdb.block_for_pc(frame.pc())
+    # In an inlined frame, gdb takes a value at entry from the wrong call.
+    while frame.type() == gdb.INLINE_FRAME:
+        frame = frame.older()
     while block and not block.is_static:
         for symbol in block:
             name = symbol.name

@@ -96,7 +96,11 @@ export function evaluate(around: Surroundings, expr: Expr, fail: Fail): Expr {
       const test = evaluate(around, expr.test, fail);
       if (isPlain(expr.ifTrue) && isPlain(expr.ifFalse)) return select(test, expr.ifTrue, expr.ifFalse);
       const result = code.mutable(0);
-      const choose = (side: Expr) => (): void => code.set(result, evaluate(around, side, fail));
+      // A chain of choices shares the one variable, however long it is.
+      const choose = (side: Expr) => (): void => {
+        if (side.op !== "select") code.set(result, evaluate(around, side, fail));
+        else code.when(evaluate(around, side.test, fail), choose(side.ifTrue), choose(side.ifFalse));
+      };
       code.when(test, choose(expr.ifTrue), choose(expr.ifFalse));
       return result;
     }

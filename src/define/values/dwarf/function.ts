@@ -37,6 +37,7 @@ export class FunctionAtSite {
   get isDescribed(): boolean {
     const { die } = this;
     if (this.parameters.length > 0 || die.type || die.flag(At.prototyped) || languageOf(die) === "go") return true;
+    if (die.origin.children.some(({ tag }) => tag === Tag.variable || tag === Tag.lexical_block)) return true;
     return die.origin.unit.root.children.some(({ tag }) => tag === Tag.base_type);
   }
 
