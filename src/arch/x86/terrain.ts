@@ -4,7 +4,7 @@ import type { Decoder } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
 import { whyImmovable } from "./moving.ts";
 import { Flow, Opcode } from "./opcodes.ts";
-import { continues, holds, isMarked, Mark, type Piece } from "./piece.ts";
+import { continues, holds, isMarked, Mark, type Piece, type Transfer } from "./piece.ts";
 
 export interface Step {
   readonly address: Address;
@@ -27,8 +27,10 @@ export function stepOf(decoder: Decoder): Step {
   return { address, end: next, flow, padding, syscall: opcode === Opcode.syscall, immovable: whyImmovable(decoder) };
 }
 
-const isShortJump = (byte: number): boolean =>
-  byte >> 4 === Opcode.shortBranch >> 4 || byte === Opcode.shortJump || (byte >= Opcode.loopne && byte <= Opcode.jrcxz);
+const SHORT_JUMPS = new Uint8Array(256)
+  .fill(1, Opcode.shortBranch, Opcode.shortBranch + 16)
+  .fill(1, Opcode.loopne, Opcode.jrcxz + 1)
+  .fill(1, Opcode.shortJump, Opcode.shortJump + 1);
 
 const terrains = new WeakMap<Piece, Terrain>();
 
@@ -44,6 +46,8 @@ export class Terrain {
   private readonly sources = new Map<Address, Address[]>();
   private readonly unresolved: Address[];
   private readonly padding: Step[] = [];
+  private readonly proven = new Map<Address, Arrivals>();
+  private shortJumps?: Transfer[];
   private opaque?: Set<string>;
 
   constructor(
@@ -54,7 +58,7 @@ export class Terrain {
       .filter((jump) => jump.slot === undefined && !jump.targets)
       .map((jump) => jump.address);
     for (const { address, target } of piece.jumps)
-      this.sources.set(target, [...(this.sources.get(target) ?? []), address]);
+      if (!this.sources.get(target)?.push(address)) this.sources.set(target, [address]);
     for (const owner of [piece, ...this.hotParts()]) {
       for (const { target } of [...owner.calls, ...owner.references]) this.pinned.add(target);
       for (const pad of owner.landingPads) this.pinned.add(pad);
@@ -85,6 +89,12 @@ export class Terrain {
 
   /** @param local whether to trust that no other function jumps here, which spares a scan of the whole file */
   arrivals(step: Step, local: boolean): Arrivals {
+    const arrivals = this.proven.get(step.address) ?? this.findArrivals(step, local);
+    if (!local) this.proven.set(step.address, arrivals);
+    return arrivals;
+  }
+
+  private findArrivals(step: Step, local: boolean): Arrivals {
     const { address } = step;
     const marked = isMarked(this.piece, address, Mark.target);
     const near = this.sources.get(address) ?? [];
@@ -131,15 +141,26 @@ export class Terrain {
 
   private neighbourJumpsTo(address: Address): boolean {
     const { piece, flow } = this;
-    if (address - SHORT_REACH >= piece.start && address + SHORT_REACH < piece.end) return false;
-    const start = Math.max(address - SHORT_REACH, flow.binary.elf.sectionAt(address)?.address ?? 0);
-    const bytes = flow.binary.bytesAt(start, address + SHORT_REACH - start);
+    this.shortJumps ??= [
+      ...this.shortJumpsIn(piece.start - SHORT_REACH, piece.start),
+      ...this.shortJumpsIn(piece.end, piece.end + SHORT_REACH + PADDING_LIMIT),
+    ];
+    const leadsHere = ({ target }: Transfer): boolean => target === address;
+    return this.shortJumps.some((jump) => leadsHere(jump) && flow.pieceAt(jump.address)?.jumps.some(leadsHere));
+  }
+
+  /** The bytes that look like a short jump into this piece. */
+  private shortJumpsIn(from: Address, to: Address): Transfer[] {
+    const { piece, flow } = this;
+    const start = Math.max(from, flow.binary.elf.sectionAt(piece.start)?.address ?? 0);
+    const bytes = flow.binary.bytesAt(start, to - start);
+    const found: Transfer[] = [];
     for (let offset = 0; bytes && offset + 1 < bytes.length; offset++) {
-      const source = start + offset;
-      if (source + 2 + ((bytes[offset + 1]! << 24) >> 24) !== address || !isShortJump(bytes[offset]!)) continue;
-      if (!holds(piece, source) && flow.pieceAt(source)?.jumps.some(({ target }) => target === address)) return true;
+      if (!SHORT_JUMPS[bytes[offset]!]) continue;
+      const target = start + offset + 2 + ((bytes[offset + 1]! << 24) >> 24);
+      if (target > piece.start && target < piece.end + PADDING_LIMIT) found.push({ address: start + offset, target });
     }
-    return false;
+    return found;
   }
 
   /** The tables and landing pads that lead into a cold part belong to the function that it jumps back to. */

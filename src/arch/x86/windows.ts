@@ -7,6 +7,7 @@ import { LONGEST_INSTRUCTION } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
 import { JUMP_SIZE, SHORT_JUMP_SIZE } from "./moving.ts";
 import { Flow } from "./opcodes.ts";
+import { holds, type Piece } from "./piece.ts";
 import { type Step, stepOf, type Terrain, terrainOf } from "./terrain.ts";
 
 export interface Window {
@@ -24,6 +25,7 @@ export interface Window {
 const PAGE_SIZE = 4096;
 const STEPS_BACK = 5;
 const SHORT_REACH = 127;
+const NEIGHBOURHOOD = [0, -16, 16, -32, 32, -48, 48, -64, 64, -96, 96, -120, 120];
 const Redirect = { depth: 2, sources: 24 } as const;
 /** In bytes moved. A moved call is mispredicted, a thread may sleep in a moved system call, and a write may tear at a page's end. */
 const Cost = { call: 20, syscall: 40, straddle: 100, source: 10 } as const;
@@ -62,9 +64,11 @@ export class WindowPlanner {
     const subject = `the instruction at ${formatAddress(address)}`;
     if (step.immovable) return `${subject} cannot be moved: ${step.immovable}`;
     if (!trusted) {
-      if (this.flow.binary.frames.entryAt(address)?.signal) return `unwinders recognise ${subject} by its bytes`;
-      const piece = this.flow.pieceAt(address);
-      if (piece?.regular && !terrainOf(this.flow, piece).at(address))
+      const frame = this.flow.binary.frames.entryAt(address);
+      if (frame?.signal) return `unwinders recognise ${subject} by its bytes`;
+      // Asked by the address itself, the flow may give a piece that someone had it decode from there.
+      const piece = this.flow.pieceAt(frame?.start ?? address);
+      if (piece?.regular && holds(piece, address) && !terrainOf(this.flow, piece).at(address))
         return `${formatAddress(address)} is inside an instruction`;
     }
     if (this.coverAny(step, Redirect.depth)) return undefined;
@@ -110,34 +114,39 @@ export class WindowPlanner {
     return false;
   }
 
+  /** In the same function if it can be, and else in a neighbour. */
   private findIsland(guest: Window): boolean {
-    const from = guest.start + SHORT_JUMP_SIZE;
-    let best: Window | undefined;
-    let terrain: Terrain | undefined;
-    for (let address = from - SHORT_REACH - JUMP_SIZE; address < from + SHORT_REACH; address++) {
-      if (!terrain || address >= terrain.piece.end) {
-        const piece = this.flow.pieceAt(address);
-        terrain = piece && terrainOf(this.flow, piece);
-      }
-      const step = terrain?.at(address);
-      const host = terrain && step && this.grow(terrain, step, address, 2 * JUMP_SIZE);
-      if (!host || host.spare + JUMP_SIZE > host.end || Math.abs(host.spare - from) > SHORT_REACH) continue;
-      const apart = host.end <= guest.start || host.start >= guest.end;
-      if (apart && this.isSelfContained(host) && (!best || this.hostCost(host) < this.hostCost(best))) best = host;
+    const tried = new Set<Piece>();
+    for (const distance of NEIGHBOURHOOD) {
+      const piece = this.flow.pieceAt(guest.start + distance);
+      if (!piece || tried.has(piece)) continue;
+      tried.add(piece);
+      const host = this.findHost(terrainOf(this.flow, piece), guest);
+      if (host)
+        return this.take({ ...host, spare: host.spare + JUMP_SIZE }) && this.take({ ...guest, island: host.spare });
     }
-    return (
-      best !== undefined &&
-      this.take({ ...best, spare: best.spare + JUMP_SIZE }) &&
-      this.take({ ...guest, island: best.spare })
-    );
+    return false;
   }
 
-  /** Padding and instructions that are moved anyway cost the program nothing. */
-  private hostCost(host: Window): number {
-    return (
-      costOf({ ...host, end: host.start }) +
-      host.steps.filter((step) => !step.padding && !this.owners.has(step.address)).length
-    );
+  /** Padding and instructions that are moved anyway cost the program nothing, so they are tried first. */
+  private findHost(terrain: Terrain, guest: Window): Window | undefined {
+    const from = guest.start + SHORT_JUMP_SIZE;
+    const [free, others]: [Step[], Step[]] = [[], []];
+    for (let address = Math.max(terrain.piece.start, from - SHORT_REACH - JUMP_SIZE); address < from + SHORT_REACH; ) {
+      const step = terrain.at(address);
+      if (step)
+        (this.owners.get(address)?.start === address || terrain.at(step.end)?.padding ? free : others).push(step);
+      address = step?.end ?? address + 1;
+    }
+    let costly: Window | undefined;
+    for (const step of [...free, ...others]) {
+      const host = this.grow(terrain, step, step.address, 2 * JUMP_SIZE);
+      if (!host || host.spare + JUMP_SIZE > host.end || Math.abs(host.spare - from) > SHORT_REACH) continue;
+      if ((host.end > guest.start && host.start < guest.end) || !this.isSelfContained(host)) continue;
+      if (costOf(host) - (host.end - host.start) < Cost.call) return host;
+      costly ??= host;
+    }
+    return costly;
   }
 
   private candidates(terrain: Terrain, address: Address, size: number): Window[] {

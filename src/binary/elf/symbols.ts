@@ -73,6 +73,8 @@ class Table {
     const special = section >= SectionIndex.reserved && section !== SectionIndex.extended;
     if (section === SectionIndex.undefined || special || !KINDS[this.word(index, Sym.info) & 15]) return Infinity;
     const { elf } = this.source;
+    // Link-time optimisation leaves symbols in .debug_info, whose values are offsets there.
+    if (elf.sections[section]?.allocated === false) return Infinity;
     const base = elf.kind === "relocatable" ? elf.sections[section]?.address || Infinity : 0;
     return base + addressFromHalves(this.word(index, Sym.value), this.word(index, Sym.value + 4));
   }
