@@ -17,7 +17,7 @@ The file is perf.data, so perf script and perf report read it too.`;
 
 interface Options extends SourceOptions {
   readonly calls?: true;
-  readonly values?: true;
+  readonly values: boolean;
   readonly code?: true;
 }
 
@@ -27,14 +27,14 @@ export function define(command: Command): void {
     output: `write here instead of to ${DEFAULT_FILE}; an older file becomes FILE.old`,
   })
     .description("Write every hit to a file, which any view can read later with -i.")
-    .option("--calls", "record each function's entry and return, for latency and graph")
-    .option("--values", "the same, with each call's parameters and result")
+    .option("--calls", "record each function's entry and return, with its parameters and result, for latency and graph")
+    .option("--no-values", "with --calls, leave out the values that the probe does not list, which is cheaper")
     .option("--code", "also record every change to machine code, for sonde code")
     .addHelpText("after", EXAMPLES)
     .action(async () => {
       const options = command.opts<Options>();
       const { output = DEFAULT_FILE, code = false, json } = options;
-      const calls = options.values ? "detailed" : options.calls && "both";
+      const calls = options.calls && (options.values ? "detailed" : "both");
       await withSource(
         command,
         { calls, code, mappings: true, ownOutput: true, probeless: code },

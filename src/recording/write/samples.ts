@@ -7,6 +7,7 @@ import type { SiteAddresses } from "./addresses.ts";
 import type { TimedRecords } from "./encode.ts";
 import type { PerfEvent } from "./events.ts";
 import { DATA_LOC_SIZE } from "./fields.ts";
+import { LONGEST_FLOAT, writeFloat } from "./floats.ts";
 import { FLUSH_SIZE, type OutputFile } from "./output.ts";
 import { StackTable } from "./stacks.ts";
 
@@ -155,8 +156,11 @@ export class SampleWriter {
     const last = limit - fields.length - 12;
     let at = from;
     for (let index = 0; index < fields.length; index++) {
-      const text = this.render(fields[index]!, batch.data, batch.offset[hit]!, batch.size[hit]!);
-      const length = bytes.write(text, at, Math.max(0, last - at));
+      const field = fields[index]!;
+      const start = batch.offset[hit]!;
+      const quick = at + LONGEST_FLOAT <= last ? writeFloat(bytes, at, field, batch.data, start) - at : 0;
+      const length =
+        quick || bytes.write(this.render(field, batch.data, start, batch.size[hit]!), at, Math.max(0, last - at));
       bytes[at + length] = 0;
       words[(raw + PAYLOAD_HEADER + index * DATA_LOC_SIZE) >> 2] = (at - raw) | ((length + 1) << 16);
       at += length + 1;
