@@ -48,8 +48,7 @@ export class Lookup {
       if (located) return [{ subject, located }];
       throw missingPoint([subject.binary], point, scope ? "" : " (a program or a library needs -x FILE)");
     }
-    const quick = searchFiles(program, this.files(1), point, false);
-    const found = quick.length > 0 ? quick : searchFiles(program, this.files(1), point, true);
+    const found = searchFiles(program, this.files(1), point);
     if (found.length > 0) return found;
     const kernel = point.kind === "function" || point.kind === "source" ? await this.runningKernel() : undefined;
     const located = kernel && locate(kernel.binary, point);

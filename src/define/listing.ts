@@ -1,14 +1,17 @@
 /** Lists the functions and markers of a file, one item for each function of the source. */
-import type { Die } from "../binary/dwarf/types.ts";
-import { globMatcher } from "../model/glob.ts";
+
+import { globMatcher, isGlob } from "../model/glob.ts";
 import type { Listed } from "../model/listing.ts";
 import { instancesMatching, instancesNamed } from "./functions/find.ts";
 import { type Instance, isInlined, spotOf } from "./functions/instance.ts";
-import { isSplitOff, isThunk, nameOfDie, nameOfSymbol } from "./functions/names.ts";
+import { isSplitOff, isThunk, mayBeExact, nameOfDie, nameOfSymbol } from "./functions/names.ts";
 import { continuesOuter } from "./functions/ways-in.ts";
 import { scopeOf } from "./site-values.ts";
 import type { Spot } from "./spot.ts";
 import type { Subject } from "./subject.ts";
+
+/** Parameters that the source does not write. */
+const HIDDEN = ["this", "__in_chrg", "__vtt_parm"];
 
 export function listSubject(subject: Subject, glob: string): Listed[] {
   const functions = glob.startsWith("%") ? [] : listFunctions(subject, glob);
@@ -18,22 +21,21 @@ export function listSubject(subject: Subject, glob: string): Listed[] {
 
 function listFunctions(subject: Subject, glob: string): Listed[] {
   const { binary, object } = subject;
-  const named = glob === "*" ? [] : instancesNamed(binary, glob);
-  const sources = new Map<Die | string, Instance[]>();
+  const named = isGlob(glob) && !mayBeExact(glob) ? [] : instancesNamed(binary, glob);
+  const sources = new Map<string, Instance[]>();
   for (const instance of named.length > 0 ? named : instancesMatching(binary, glob)) {
     const { die, symbol, name, entry } = instance;
     if (symbol && symbol.name !== name && (isSplitOff(symbol.name, binary.go) || isThunk(symbol.name))) continue;
     if ((die && isInlined(die) && continuesOuter(die)) || subject.refusal?.(entry, name, true)) continue;
-    // A header's function is described anew in each unit that uses it.
-    const key = die?.declLine
-      ? `${name} ${die.linkageName} ${die.declFile}:${die.declLine}`
-      : (die?.origin ?? `${entry}`);
+    // A header's function is described anew in each unit that uses it, and a constructor for each variant.
+    const key = die?.declLine ? `${name} ${die.declFile}:${die.declLine}` : `${name} ${entry}`;
     if (!sources.get(key)?.push(instance)) sources.set(key, [instance]);
   }
   return [...sources.values()].map((instances) => {
     const body = instances.find(({ die }) => !isInlined(die));
     const instance = body ?? instances[0]!;
-    const { name, die, symbol } = instance;
+    const { die, symbol } = instance;
+    const name = instance.name.replaceAll("(anonymous namespace)::", "");
     const spot = spotOf(instance, "entry");
     const { parameters: list } = symbol ? nameOfSymbol(symbol.name, binary.go) : nameOfDie(die!);
     const inlined = instances.filter((one) => isInlined(one.die)).length;
@@ -66,6 +68,8 @@ function listMarkers(subject: Subject, glob: string): Listed[] {
 
 function parametersAt(subject: Subject, spot: Spot): Listed["parameters"] {
   const scope = scopeOf(subject, spot);
-  const parameters = scope.undescribed ? undefined : scope.variables().filter((variable) => variable.parameter);
+  const parameters = scope.undescribed
+    ? undefined
+    : scope.variables().filter(({ name, parameter }) => parameter && !HIDDEN.includes(name));
   return parameters?.map(({ name, operand }) => ({ name, type: operand().type.name }));
 }

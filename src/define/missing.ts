@@ -66,8 +66,11 @@ function missingFunction(
   if (first?.symbols.named(name).some(({ kind }) => kind === "object" || kind === "tls")) {
     return new SondeError(`${name} is a variable, not a function`, `read it at a function, as in 'main ${name}'`);
   }
-  const hints = [guess(nearestFunctions(searched, bare)), advice && `it may be static or inlined: ${advice}`];
-  return new SondeError(`there is no function ${name} in ${where}`, hints.filter(Boolean).join("\n") || list);
+  const hidden = advice && `if it is static or inlined, ${advice}`;
+  return new SondeError(
+    `there is no function ${name} in ${where}`,
+    guess(nearestFunctions(searched, bare)) ?? hidden ?? list,
+  );
 }
 
 function nearestFunctions(searched: readonly Binary[], wanted: string): string[] {

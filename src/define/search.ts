@@ -1,45 +1,53 @@
 /** Looks for a point that has no `-x` in the program, and then in its libraries. */
 import type { Binary } from "../binary/binary.ts";
 import { At } from "../binary/dwarf/constants.ts";
-import type { Point } from "../model/probe.ts";
+import type { FunctionPoint, Point } from "../model/probe.ts";
 import { instancesOf, locate } from "./locate.ts";
 import type { Found } from "./plan.ts";
-import type { Located } from "./spot.ts";
 import { fileSubject } from "./subject.ts";
 
 /**
- * Libraries' symbols are asked before their debug information, which is slow to open. That also puts the function that
- * callers are linked to before a namesake that is private to an earlier library.
+ * A whole name comes before the end of a longer one, so `write` is the C library's and not `std::ostream::write`.
+ * Libraries' symbols are asked before their debug information, which is slow to open.
  * @param libraries can be gone through more than once
- * @param deep whether to ask libraries' debug information too
  */
-export function searchFiles(program: Binary, libraries: Iterable<Binary>, point: Point, deep: boolean): Found[] {
-  const inFile = (binary: Binary): Found[] => {
-    const located = locate(binary, point);
-    return located ? [{ subject: fileSubject(binary), located }] : [];
-  };
-  const firstLibrary = (worthAsking: (library: Binary) => boolean): Found[] => {
-    for (const library of libraries) {
-      const found = worthAsking(library) ? inFile(library) : [];
-      if (found.length > 0) return found;
-    }
-    return [];
-  };
-  if (deep) return point.kind === "address" ? [] : firstLibrary(() => true);
-  const own = inFile(program);
-  if (point.kind === "marker" && own.length === 0) return firstLibrary(() => true);
-  if (point.kind !== "function" || (own[0] && !isOnlyFromHeader(program, own[0].located, point))) return own;
-  const symbolsOf = (library: Binary) => instancesOf(library, { ...point, source: undefined }, true).instances;
-  const exported = firstLibrary((library) => symbolsOf(library).some(({ symbol }) => symbol?.exported));
-  if (own.length === 0)
-    return exported.length > 0 ? exported : firstLibrary((library) => symbolsOf(library).length > 0);
-  return exported.length > 0 ? [...own.flatMap(withoutWrappers), ...exported] : own;
+export function searchFiles(program: Binary, libraries: Iterable<Binary>, point: Point): Found[] {
+  if (point.kind === "address") return inFirst([program], point);
+  if (point.kind !== "function") return orElse(inFirst([program], point), () => inFirst(libraries, point));
+  const whole = { ...point, name: `::${point.name}`, ...(point.glob && { glob: `::${point.glob}` }) };
+  for (const form of point.name.startsWith("::") ? [point] : [whole, point]) {
+    const own = inFirst([program], form);
+    if (own.length > 0 && !isOnlyFromHeader(program, own[0]!, form)) return own;
+    const exported = inFirst(libraries, form, (library) => symbolsOf(library, form).some((one) => one?.exported));
+    if (exported.length > 0) return [...own.flatMap(withoutWrappers), ...exported];
+    if (own.length > 0) return own;
+  }
+  const hasSymbol = (library: Binary) => symbolsOf(library, point).length > 0;
+  return orElse(inFirst(libraries, point, hasSymbol), () => inFirst(libraries, point));
+}
+
+function orElse(found: Found[], next: () => Found[]): Found[] {
+  return found.length > 0 ? found : next();
+}
+
+function inFirst(files: Iterable<Binary>, point: Point, worthAsking?: (file: Binary) => boolean): Found[] {
+  for (const file of files) {
+    const located = worthAsking?.(file) === false ? undefined : locate(file, point);
+    if (located) return [{ subject: fileSubject(file), located }];
+  }
+  return [];
+}
+
+function symbolsOf(library: Binary, point: FunctionPoint) {
+  return instancesOf(library, { ...point, source: undefined }, true).instances.map(({ symbol }) => symbol);
 }
 
 /** Whether the program has only inlined copies of a function, whose body may be a library's. */
-function isOnlyFromHeader(program: Binary, { spots, glob }: Located, point: Point & { kind: "function" }): boolean {
-  if (glob || !spots.every(({ inlined, die }) => inlined && die?.flag(At.external))) return false;
-  return spots.length > 0 || instancesOf(program, point).instances.every(({ die }) => die?.flag(At.external));
+function isOnlyFromHeader(program: Binary, { located }: Found, point: FunctionPoint): boolean {
+  if (located.glob || !located.spots.every(({ inlined, die }) => inlined && die?.flag(At.external))) return false;
+  // A namesake of the program's own, such as one that link-time optimisation inlined everywhere, is not from a header.
+  const fromHeader = (file = "") => !/\.(?:c|cc|cpp|cxx|rs|go)$/.test(file);
+  return instancesOf(program, point).instances.every(({ die }) => die?.flag(At.external) && fromHeader(die.declFile));
 }
 
 /** A header's wrapper, such as those of _FORTIFY_SOURCE, goes on to call the library's function. */

@@ -10,11 +10,16 @@ export function nearest(name: string, candidates: Iterable<string>, most = 3): s
     const other = candidate.toLowerCase();
     const extra = Math.abs(other.length - wanted.length);
     const edits = extra <= allowed ? distance(wanted, other) : Infinity;
-    if (edits <= allowed) scores.set(candidate, edits);
+    // Two swapped letters are one slip, though two edits.
+    if (edits <= allowed) scores.set(candidate, edits === 2 && letters(other) === letters(wanted) ? 1 : edits);
     else if (wanted.length > 3 && other.includes(wanted)) scores.set(candidate, allowed + extra);
   }
   return [...scores]
     .sort((a, b) => a[1] - b[1])
     .slice(0, most)
     .map(([candidate]) => candidate);
+}
+
+function letters(text: string): string {
+  return [...text].sort().join("");
 }

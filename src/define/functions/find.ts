@@ -20,6 +20,9 @@ import {
 /** How well a spelling answers a query. Only the best answers count, so `f` is `ns::f` only if there is no `::f`. */
 const Match = { none: 0, tail: 1, whole: 2 } as const;
 
+/** A name or a glob that starts so must match from the outermost scope. */
+const ROOT = /^::/;
+
 interface Query {
   readonly rate: (spelling: string) => number;
   /** Whether spellings with parameters count, and whether mangled names do. */
@@ -35,7 +38,8 @@ export function isFunctionSymbol(binary: Binary, { kind, address }: ElfSymbol): 
 }
 
 /** @param quick leaves out what only debug information knows, so that none is opened in vain */
-export function instancesNamed(binary: Binary, query: string, quick = false): Instance[] {
+export function instancesNamed(binary: Binary, text: string, quick = false): Instance[] {
+  const query = text.replace(ROOT, "");
   const { symbols, go } = binary;
   if (withoutClone(query, go) !== query) {
     const named = symbols.named(query).filter((symbol) => isFunctionSymbol(binary, symbol));
@@ -43,8 +47,8 @@ export function instancesNamed(binary: Binary, query: string, quick = false): In
     if (named.length > 0) return quick ? instances : joined(binary, instances, []);
   }
   const { name, parameters = "" } = splitSignature(query);
-  const wanted = canonical(name + parameters).replace(/^::/, "");
-  const tails = name.startsWith("::") ? [] : (go ? [".", "/", "::"] : ["::"]).map((mark) => mark + wanted);
+  const wanted = canonical(name + parameters);
+  const tails = ROOT.test(text) ? [] : (go ? [".", "/", "::"] : ["::"]).map((mark) => mark + wanted);
   const rate = (spelling: string): number => {
     if (spelling === wanted) return Match.whole;
     return tails.some((tail) => spelling.endsWith(tail)) ? Match.tail : Match.none;
@@ -60,9 +64,10 @@ export function instancesNamed(binary: Binary, query: string, quick = false): In
   return quick ? matched : withCopies(binary, joined(binary, matched, dies), dies, keys);
 }
 
-export function instancesMatching(binary: Binary, glob: string, quick = false): Instance[] {
+export function instancesMatching(binary: Binary, text: string, quick = false): Instance[] {
+  const glob = text.replace(ROOT, "");
   const matches = globMatcher(canonical(glob));
-  const matchesTail = globMatcher(`*::${canonical(glob)}`);
+  const matchesTail = ROOT.test(text) ? () => false : globMatcher(`*::${canonical(glob)}`);
   const rate = (spelling: string): number =>
     matches(spelling) ? Match.whole : spelling.includes("::") && matchesTail(spelling) ? Match.tail : Match.none;
   const asked: Query = { rate, signatures: glob.includes("("), mangled: isMangled(glob) };
