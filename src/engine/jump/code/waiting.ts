@@ -22,7 +22,7 @@ import { FutexOperation } from "../../../linux/futex.ts";
 import { CONTROL_SIZE, Control, Forbidden, SLOT_SIZE, Slot, SlotState } from "../layout.ts";
 import { type Context, framed, header, jumpIfClosed, jumpIfForbidden } from "./context.ts";
 
-const NAP_NANOSECONDS = 100_000;
+const NAP_NANOSECONDS = 500_000;
 const GATE_CHECK_NANOSECONDS = 50_000_000;
 const SPINS = 2000;
 
