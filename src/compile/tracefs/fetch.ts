@@ -108,8 +108,8 @@ class FetchWriter {
       const value = (style === "s" ? BigInt.asIntN : BigInt.asUintN)(bits, word.value);
       return { location: `\\${BigInt.asIntN(64, value)}`, type: `${style}${bits}` };
     }
-    const { source, from, at, signed, width: available } = windowOf(word);
-    if (at !== 0) throw new Unfetchable("it has to be computed");
+    const { source, from, at, signed, mixed, width: available } = windowOf(word);
+    if (at !== 0 || (mixed && available < bits)) throw new Unfetchable("it has to be computed");
     const width = Math.min(available, bits);
     const skipped = source.op === "load" ? Math.floor(from / 8) : 0;
     const shift = from - skipped * 8;

@@ -8,12 +8,14 @@ export interface Window {
   readonly width: number;
   readonly at: number;
   readonly signed: boolean;
+  /** Above are copies of the sign and then zeros, so only the bits themselves are of use. */
+  readonly mixed?: boolean;
 }
 
-function shiftedDown(inner: Window, count: number, signed: boolean): Window {
+function shiftedDown(inner: Window, count: number, signed: boolean, mixed: boolean | undefined): Window {
   const lost = Math.max(0, count - inner.at);
   const { source, from, width, at } = inner;
-  return { source, from: from + lost, width: width - lost, at: at + lost - count, signed };
+  return { source, from: from + lost, width: width - lost, at: at + lost - count, signed, mixed };
 }
 
 function applied(operator: string, inner: Window, operand: bigint): Window | undefined {
@@ -21,12 +23,12 @@ function applied(operator: string, inner: Window, operand: bigint): Window | und
   const reachesTop = inner.at + inner.width === 64;
   if (operator === "shl")
     return { ...inner, at: inner.at + count, width: Math.min(inner.width, 64 - inner.at - count) };
-  if (operator === "sar") return shiftedDown(inner, count, reachesTop || inner.signed);
-  if (operator === "shr") return reachesTop || !inner.signed ? shiftedDown(inner, count, false) : undefined;
+  if (operator === "sar") return shiftedDown(inner, count, reachesTop || inner.signed, !reachesTop && inner.mixed);
+  if (operator === "shr") return shiftedDown(inner, count, !reachesTop && inner.signed, !reachesTop && inner.signed);
   if (operator !== "and" || operand <= 0n || (operand & (operand + 1n)) !== 0n) return undefined;
   const kept = operand.toString(2).length - inner.at;
   return kept <= inner.width || !inner.signed
-    ? { ...inner, width: Math.min(inner.width, kept), signed: false }
+    ? { ...inner, width: Math.min(inner.width, kept), signed: false, mixed: false }
     : undefined;
 }
 
