@@ -8,7 +8,8 @@ import { FieldWriter } from "../fields.ts";
 import { jsonMembers, toJson } from "../json.ts";
 import { perFormat, remembering, Stamp } from "../lines.ts";
 import type { Output } from "../output.ts";
-import type { Call, CallListener } from "./pairing.ts";
+import type { Call } from "./call.ts";
+import type { CallListener } from "./pairing.ts";
 import { type CallNode, CallTree, selfTime } from "./tree.ts";
 
 const DURATION_WIDTH = 8;

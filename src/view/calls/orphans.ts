@@ -2,7 +2,7 @@
  * Puts calls in the tree whose entries were not kept, as under `--if '$duration > 1ms'`. A call's return comes
  * after those of all the calls in it, so read backwards they come caller first.
  */
-import type { Call } from "./pairing.ts";
+import type { Call } from "./call.ts";
 import type { CallNode, CallTree } from "./tree.ts";
 
 export const ORPHAN_LIMIT = 250_000;

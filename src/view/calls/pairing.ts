@@ -5,35 +5,9 @@
  * pointer was either unwound or is waiting on another stack, and nothing tells which. So it is parked: its
  * return finds it there and brings its callers back, and it is unfinished once its frame is used again.
  */
-import { readAmount, readInt32 } from "../../model/decode.ts";
 import type { HitBatch, StreamHeader, Thread, Time } from "../../model/records.ts";
+import { Call } from "./call.ts";
 import { callRoles, type Role } from "./roles.ts";
-
-export class Call<Data> {
-  /** The listener's own. */
-  data: Data | undefined = undefined;
-  open = true;
-  parked = false;
-  /** Time spent in finished calls below it, and how much of that its caller has been told. */
-  inner = 0;
-  told = 0;
-  readonly depth: number;
-
-  constructor(
-    /** That of a return if the entry was not recorded. */
-    readonly role: Role,
-    readonly start: Time,
-    readonly thread: Thread,
-    /** The thread's id, or a negative number for each goroutine. */
-    readonly lane: number,
-    readonly parent: Call<Data> | undefined,
-    /** NaN where the recording has no frames. */
-    readonly frame: number,
-    readonly caller: number,
-  ) {
-    this.depth = parent ? parent.depth + 1 : 0;
-  }
-}
 
 export interface CallListener<Data> {
   enter(call: Call<Data>, batch: HitBatch, hit: number): void;
@@ -62,9 +36,10 @@ const PID_LIMIT = 2 ** 22;
 export class CallPairing<Data> {
   readonly roleOf: (format: number) => Role;
   /** The time of the hit being taken, or of the last one. */
-  now: Time = 0;
+  now: Time = NaN;
   private readonly lanes = new Map<number, Lane<Data>>();
   private lane: Lane<Data> = { key: NaN, space: 0, top: undefined };
+  private free: Call<Data> | undefined = undefined;
   private sweepAt = FEWEST_LANES_SWEPT;
   /** Several calls share a key only round a cycle of tail calls. The innermost is first. */
   private readonly parked = new Map<string, Call<Data>[]>();
@@ -77,13 +52,47 @@ export class CallPairing<Data> {
   }
 
   take(batch: HitBatch): void {
-    for (let hit = 0; hit < batch.length; hit++) {
-      const role = this.roleOf(batch.format[hit]!);
-      const lane = this.laneOf(role, batch, hit);
-      this.now = batch.time[hit]!;
-      if (role.kind === "entry") lane.top = this.enter(lane, role, this.now, batch, hit);
-      else if (role.kind === "return") this.leave(lane, role, batch, hit);
-      else this.listener.point?.(lane.top, batch, hit);
+    const { length, format, time, thread, threads, offset, data } = batch;
+    const view = new DataView(data.buffer, data.byteOffset, data.length);
+    const { listener, roleOf } = this;
+    for (let hit = 0; hit < length; hit++) {
+      const role = roleOf(format[hit]!);
+      const at = offset[hit]!;
+      const who = threads[thread[hit]!]!;
+      let key = who.tid;
+      let frame = NaN;
+      if (role.frame >= 0) {
+        const high = view.getUint32(at + role.frame + 4, true);
+        frame = view.getUint32(at + role.frame, true);
+        if (role.go) key = -((high & GOROUTINE_MASK) * PID_LIMIT + who.pid);
+        else frame += high * 2 ** 32;
+      }
+      const lane = key === this.lane.key ? this.lane : this.switchLane(key, who);
+      const now = time[hit]!;
+      this.now = now;
+      if (role.kind === "entry") {
+        const call = this.begin(lane, role, who, frame, role.caller < 0 ? 0 : view.getInt32(at + role.caller, true));
+        call.start = now;
+        listener.enter(call, batch, hit);
+        continue;
+      }
+      const isTimed = role.duration >= 0;
+      let duration = isTimed
+        ? view.getUint32(at + role.duration + 4, true) * 2 ** 32 + view.getUint32(at + role.duration, true)
+        : 0;
+      let call =
+        role.kind === "point" ? undefined : lane.top?.matches(role, frame) ? lane.top : this.search(lane, role, frame);
+      if (!call && isTimed) {
+        call = this.begin(lane, role, who, frame, 0);
+        call.start = now - duration;
+        call.pinned = true;
+        listener.enter(call, batch, hit);
+      }
+      if (call) {
+        if (!isTimed) duration = Math.max(0, now - call.start);
+        this.end(lane, call, duration);
+        listener.leave(call, duration, batch, hit);
+      } else listener.point?.(lane.top, batch, hit);
     }
   }
 
@@ -93,57 +102,52 @@ export class CallPairing<Data> {
     for (const calls of this.parked.values()) for (const call of calls) this.abandon(call);
   }
 
-  private laneOf(role: Role, batch: HitBatch, hit: number): Lane<Data> {
-    const { pid, tid } = batch.threads[batch.thread[hit]!]!;
-    const isGoroutine = role.go && role.frame >= 0;
-    const goroutine = isGoroutine ? readInt32(batch.data, batch.offset[hit]! + role.frame + 4) & GOROUTINE_MASK : 0;
-    const key = isGoroutine ? -(goroutine * PID_LIMIT + pid) : tid;
-    if (key === this.lane.key) return this.lane;
+  private switchLane(key: number, { pid }: Thread): Lane<Data> {
     let lane = this.lanes.get(key);
     if (!lane) {
       if (this.lanes.size >= this.sweepAt) {
         for (const idle of this.lanes.values()) if (!idle.top) this.lanes.delete(idle.key);
         this.sweepAt = FEWEST_LANES_SWEPT + 2 * this.lanes.size;
       }
-      lane = { key, space: isGoroutine ? key : pid, top: undefined };
+      lane = { key, space: key < 0 ? key : pid, top: undefined };
       this.lanes.set(key, lane);
     }
     this.lane = lane;
     return lane;
   }
 
-  private enter(lane: Lane<Data>, role: Role, start: Time, batch: HitBatch, hit: number): Call<Data> {
-    const frame = frameOf(role, batch, hit);
-    const caller = role.caller < 0 ? 0 : readInt32(batch.data, batch.offset[hit]! + role.caller);
+  private begin(lane: Lane<Data>, role: Role, thread: Thread, frame: number, caller: number): Call<Data> {
     let parent = lane.top;
-    while (parent && !(parent.open && encloses(parent, role, frame, caller))) parent = parent.parent;
+    while (parent && !parent.encloses(role, frame, caller)) parent = parent.parent;
     if (parent !== lane.top) this.park(lane, parent);
-    const call = new Call(role, start, batch.threads[batch.thread[hit]!]!, lane.key, parent, frame, caller);
-    this.listener.enter(call, batch, hit);
+    const call = this.free ?? new Call<Data>(role, thread);
+    this.free = call.nextFree;
+    call.nextFree = undefined;
+    call.role = role;
+    call.thread = thread;
+    call.data = undefined;
+    call.parent = parent;
+    call.depth = parent ? parent.depth + 1 : 0;
+    call.lane = lane.key;
+    call.frame = frame;
+    call.caller = caller;
+    call.open = true;
+    call.inner = 0;
+    call.told = 0;
+    lane.top = call;
     return call;
   }
 
-  private leave(lane: Lane<Data>, role: Role, batch: HitBatch, hit: number): void {
-    const frame = frameOf(role, batch, hit);
-    const call = lane.top && matches(lane.top, role, frame) ? lane.top : this.search(lane, role, frame);
-    if (call) this.close(lane, call, role, batch, hit);
-    else if (role.duration < 0) this.listener.point?.(lane.top, batch, hit);
-    else {
-      const start = batch.time[hit]! - readAmount(batch.data, batch.offset[hit]! + role.duration);
-      this.close(lane, this.enter(lane, role, start, batch, hit), role, batch, hit);
-    }
-  }
-
-  private close(lane: Lane<Data>, call: Call<Data>, role: Role, batch: HitBatch, hit: number): void {
-    const duration =
-      role.duration < 0
-        ? Math.max(0, this.now - call.start)
-        : readAmount(batch.data, batch.offset[hit]! + role.duration);
+  private end(lane: Lane<Data>, call: Call<Data>, duration: number): void {
+    const { parent } = call;
     if (call.parked) this.unpark(lane, call);
     call.open = false;
-    lane.top = call.parent;
-    if (call.parent) call.parent.inner += duration - call.told;
-    this.listener.leave(call, duration, batch, hit);
+    lane.top = parent;
+    if (parent) parent.inner += duration - call.told;
+    if (!call.pinned) {
+      call.nextFree = this.free;
+      this.free = call;
+    } else if (parent) parent.pinned = true;
   }
 
   /** Finds the call of a return that is not the innermost, and parks what stands in its way. */
@@ -173,6 +177,7 @@ export class CallPairing<Data> {
   /** Takes the calls below `kept` off the lane. */
   private park(lane: Lane<Data>, kept: Call<Data> | undefined): void {
     for (let call = lane.top; call && call !== kept; call = call.parent) {
+      call.pinned = true;
       if (!call.open) continue;
       if (call.parent) call.parent.inner += call.inner - call.told;
       call.told = call.inner;
@@ -191,6 +196,7 @@ export class CallPairing<Data> {
         this.parked.set(key, [call]);
       }
     }
+    if (kept) kept.pinned = true;
     lane.top = kept;
   }
 
@@ -207,28 +213,12 @@ export class CallPairing<Data> {
   }
 }
 
-function frameOf(role: Role, { data, offset }: HitBatch, hit: number): number {
-  if (role.frame < 0) return NaN;
-  return role.go ? readInt32(data, offset[hit]! + role.frame) >>> 0 : readAmount(data, offset[hit]! + role.frame);
-}
-
 function keyOf(lane: Lane<unknown>, role: Role, frame: number): string {
   return `${lane.space} ${role.callee} ${frame}`;
 }
 
-function matches(call: Call<unknown>, role: Role, frame: number): boolean {
-  return call.role.callee === role.callee && call.open && (call.frame === frame || Number.isNaN(frame));
-}
-
 function findOpen<Data>(lane: Lane<Data>, role: Role, frame: number): Call<Data> | undefined {
   let call = lane.top;
-  while (call && !matches(call, role, frame)) call = call.parent;
+  while (call && !call.matches(role, frame)) call = call.parent;
   return call;
-}
-
-/** Whether an open call can be the caller of one that begins at `frame`. In its own frame, only by a jump. */
-function encloses(call: Call<unknown>, role: Role, frame: number, caller: number): boolean {
-  if (call.frame !== frame) return !(call.frame < frame);
-  const { tail, callee } = call.role;
-  return tail !== undefined && call.caller === caller && (callee !== role.callee || tail !== "direct");
 }

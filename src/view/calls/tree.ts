@@ -1,8 +1,10 @@
 /** Calls summed by their path from the outermost probed function. */
-import type { Call } from "./pairing.ts";
+import type { Call } from "./call.ts";
 
 /** Deeper calls are added to the node at this depth: the paths of a tree grow with its depth squared. */
 export const DEPTH_LIMIT = 4096;
+
+const RECENT = 4096;
 
 export class CallNode {
   count = 0;
@@ -11,7 +13,6 @@ export class CallNode {
   /** Its time less that of the calls in it. */
   balance = 0;
   readonly children = new Map<string, CallNode>();
-  private recent: CallNode | undefined;
 
   constructor(
     readonly name: string,
@@ -23,13 +24,8 @@ export class CallNode {
   }
 
   child(name: string): CallNode {
-    if (this.recent?.name === name) return this.recent;
-    this.recent = this.children.get(name);
-    if (!this.recent) {
-      this.recent = new CallNode(name, this);
-      this.children.set(name, this.recent);
-    }
-    return this.recent;
+    if (!this.children.has(name)) this.children.set(name, new CallNode(name, this));
+    return this.children.get(name)!;
   }
 
   /** Outermost first, without the root. */
@@ -49,11 +45,20 @@ export class CallTree {
   readonly root = new CallNode("");
   /** Whether any call was deeper than the limit. */
   folded = false;
+  /** By callee: where it was last called, which is mostly where it is called next. */
+  private readonly recent = new Array<CallNode | undefined>(RECENT).fill(undefined);
 
   /** `above` is the node of the call's caller. */
   enter(call: Call<unknown>, above = this.root, depth = call.depth): CallNode {
-    if (depth >= DEPTH_LIMIT) this.folded = true;
-    const node = depth < DEPTH_LIMIT ? above.child(call.role.name) : above;
+    const { callee, name } = call.role;
+    let node = this.recent[callee % RECENT];
+    if (depth >= DEPTH_LIMIT) {
+      this.folded = true;
+      node = above;
+    } else if (node === undefined || node.parent !== above || node.name !== name) {
+      node = above.child(name);
+      this.recent[callee % RECENT] = node;
+    }
     node.count++;
     return node;
   }

@@ -2,7 +2,8 @@
 
 import type { HitBatch, Stack, StreamHeader, Thread, Time } from "../../model/records.ts";
 import { Literal } from "../bytes.ts";
-import { type Call, type CallListener, CallPairing } from "../calls/pairing.ts";
+import type { Call } from "../calls/call.ts";
+import { type CallListener, CallPairing } from "../calls/pairing.ts";
 import { FieldWriter } from "../fields.ts";
 import { jsonMembers, toJson } from "../json.ts";
 import { perFormat, remembering } from "../lines.ts";

@@ -1,7 +1,8 @@
 /** The tree behind a flame graph: recorded stacks where there are any, and else the nesting of probed calls. */
 import type { HitBatch, Stack, StreamHeader } from "../../model/records.ts";
+import type { Call } from "../calls/call.ts";
 import { Orphans } from "../calls/orphans.ts";
-import { type Call, type CallListener, CallPairing } from "../calls/pairing.ts";
+import { type CallListener, CallPairing } from "../calls/pairing.ts";
 import { hasReturns, requireReturns } from "../calls/roles.ts";
 import { byName, type CallNode, CallTree, selfTime, walkTree } from "../calls/tree.ts";
 import { remembering } from "../lines.ts";

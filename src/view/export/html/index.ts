@@ -3,8 +3,9 @@ import fs from "node:fs";
 import path from "node:path";
 import type { HitBatch, StreamHeader } from "../../../model/records.ts";
 import type { Report } from "../../../model/report.ts";
+import type { Call } from "../../calls/call.ts";
 import { tallyDurations } from "../../calls/durations.ts";
-import { type Call, type CallListener, CallPairing } from "../../calls/pairing.ts";
+import { type CallListener, CallPairing } from "../../calls/pairing.ts";
 import type { CallNode } from "../../calls/tree.ts";
 import { codeReport } from "../../code/report.ts";
 import { CodeTimeline } from "../../code/timeline.ts";
@@ -99,7 +100,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
           wallClock,
           summary,
           first: first ?? 0,
-          last: pairing.now,
+          last: pairing.now || 0,
           listed,
           sites,
           lanes,
