@@ -17,23 +17,22 @@ export function defaultEventName(point: Point, spot: Spot, glob: boolean): strin
 /** Keeps the events of different probes apart, as perf does: the second `f` is `f_1`. */
 export class EventNames {
   private readonly taken: Set<string>;
-  private readonly given = new Map<string, string>();
+  private readonly given = new Map<string, { readonly probe: number; readonly free: string }>();
 
   /** @param reserved the names that probes give themselves */
   constructor(reserved: Iterable<string>) {
     this.taken = new Set(reserved);
   }
 
-  /** The same probe and name always give the same answer. Each of the suffixes is then free to be put after it. */
+  /** A probe gets the same answer each time that it asks for a name. Each of the suffixes is free to be put after it. */
   claim(probe: number, name: string, suffixes: readonly string[]): string {
-    const key = `${probe} ${name}`;
-    let free = this.given.get(key);
-    if (free !== undefined) return free;
-    free = name;
+    const last = this.given.get(name);
+    if (last?.probe === probe) return last.free;
+    let free = name;
     const isTaken = (base: string) => suffixes.some((suffix) => this.taken.has(base + suffix));
     for (let count = 1; isTaken(free); count++) free = `${name}_${count}`;
     for (const suffix of suffixes) this.taken.add(free + suffix);
-    this.given.set(key, free);
+    this.given.set(name, { probe, free });
     return free;
   }
 }

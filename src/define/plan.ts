@@ -49,6 +49,14 @@ export function pointFor({ point, text }: Probe, calls: PlanRequest["calls"]): P
   );
 }
 
+/** What a site reports. `extra` is added where types are known. */
+interface Shown {
+  readonly event: string;
+  readonly specs: readonly ValueSpec[];
+  readonly extra: ValueSpec | undefined;
+  readonly glob: boolean;
+}
+
 export class PlanBuilder {
   private readonly objects: PlanObject[] = [];
   private readonly indexes = new Map<string, number>();
@@ -123,24 +131,19 @@ export class PlanBuilder {
       if (kind !== "point" && !inlined && !bodies.get(name)?.push(address)) bodies.set(name, [address]);
     }
     for (const spot of spots.toSorted((a, b) => a.address - b.address || (a.view ?? 0) - (b.view ?? 0))) {
-      const object = this.indexOf(subject.object);
-      if (pairs && this.paired.size === this.paired.add(`${object} ${spot.address}`).size) continue;
+      if (pairs) {
+        const key = `${this.indexOf(subject.object)} ${spot.address}`;
+        if (this.paired.has(key)) continue;
+        this.paired.add(key);
+      }
       const suffix = spot.kind === "return" && !calls ? RETURN_SUFFIX : "";
       const suffixes = pairs ? ["", RETURN_SUFFIX] : [suffix];
       const event =
         probe.event ?? this.names.claim(index, defaultEventName(probe.point, spot, glob), suffixes) + suffix;
       const start = this.startOf(probe.point, subject, spot, bodies.get(spot.function) ?? []);
       const add = (name: string, at: Spot, specs: readonly ValueSpec[], extra?: ValueSpec): void => {
-        const group = probe.group ?? (spot.marker && `sdt_${spot.marker.provider}`);
-        const site = this.siteOf(wanted, subject, at, start, specs, calls === "detailed" ? extra : undefined);
-        this.sites.push({
-          event: name,
-          ...(group && { group }),
-          probe: index,
-          object,
-          ...site,
-          ...(glob && { optional: true }),
-        });
+        const shown = { event: name, specs, extra: calls === "detailed" ? extra : undefined, glob };
+        this.sites.push(this.siteOf(wanted, subject, at, start, shown));
       };
       if (!pairs) add(event, spot, probe.values);
       else {
@@ -168,9 +171,8 @@ export class PlanBuilder {
     subject: Subject,
     spot: Spot,
     start: Entry,
-    specs: readonly ValueSpec[],
-    extra?: ValueSpec,
-  ) {
+    { event, specs, extra, glob }: Shown,
+  ): Site {
     const { kind, function: name, file, line, inlined, marker } = spot;
     const { binary } = subject;
     const resolve = (noCall: boolean) => {
@@ -186,16 +188,24 @@ export class PlanBuilder {
       call = this.calls.callAround(binary, start.address);
       if (!call) values = resolve(true);
     }
+    const { address, reentries } = start;
     return {
+      event,
+      group: wanted.probe.group ?? (marker && `sdt_${marker.provider}`),
       kind,
-      ...(kind === "return" ? { address: start.address } : start),
-      ...(name && { function: name }),
-      ...(file && { file }),
-      ...(line && { line }),
-      ...(inlined && { inlined }),
-      ...(marker?.semaphore && { semaphore: marker.semaphore }),
-      ...values,
-      ...(call && { call }),
+      probe: wanted.index,
+      object: this.indexOf(subject.object),
+      address,
+      function: name,
+      file,
+      line,
+      inlined,
+      optional: glob || undefined,
+      reentries: kind === "return" ? undefined : reentries,
+      semaphore: marker?.semaphore,
+      values: values.values,
+      needed: values.needed,
+      call,
     };
   }
 

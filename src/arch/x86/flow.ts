@@ -24,6 +24,8 @@ export function flowOf(binary: Binary): CodeFlow {
 
 export class CodeFlow {
   private readonly pieces = new Map<Address, Piece>();
+  /** Those that start where only a jump says that code does. */
+  private readonly stray = new Map<Address, Piece>();
   private readonly parts = new Map<Address, readonly Piece[]>();
   private index: TransferIndex | undefined;
 
@@ -39,14 +41,14 @@ export class CodeFlow {
     const frame = frames.entryAt(address);
     // A signal frame's entry starts one byte early, in the middle of the padding.
     if (frame && !frame.signal) return this.read(frame.start, frame.end, true);
-    const piece = symbol && this.unbounded(symbol.address);
+    const piece = symbol && this.unbounded(symbol.address, this.pieces);
     return piece && isMarked(piece, address, Mark.instruction) ? piece : undefined;
   }
 
   /** The same for an address at which an instruction is known to start, such as a jump's target. */
   pieceFrom(address: Address): Piece | undefined {
     const piece = this.pieceAt(address);
-    return piece && isMarked(piece, address, Mark.instruction) ? piece : this.unbounded(address);
+    return piece && isMarked(piece, address, Mark.instruction) ? piece : this.unbounded(address, this.stray);
   }
 
   /** The pieces of the function that starts at an address: its own, then its cold parts. */
@@ -141,17 +143,17 @@ export class CodeFlow {
     return this.frameIsEmpty(jump) === false;
   }
 
-  private unbounded(start: Address): Piece | undefined {
-    return this.read(start, this.binary.symbols.after(start) ?? Infinity, false);
+  private unbounded(start: Address, cache: Map<Address, Piece>): Piece | undefined {
+    return this.read(start, this.binary.symbols.after(start) ?? Infinity, false, cache);
   }
 
-  private read(start: Address, end: Address, bounded: boolean): Piece | undefined {
-    const known = this.pieces.get(start);
+  private read(start: Address, end: Address, bounded: boolean, cache = this.pieces): Piece | undefined {
+    const known = cache.get(start);
     if (known || !this.binary.elf.isCode(start)) return known;
     const code = this.binary.bytesAt(start, Math.min(end - start, bounded ? PIECE_LIMIT : PIECE_LIMIT >> 8));
     if (!code) return undefined;
     const piece = readPiece(this.binary, code, start, bounded);
-    this.pieces.set(start, piece);
+    cache.set(start, piece);
     return piece;
   }
 }

@@ -63,14 +63,13 @@ export class Calls {
       .jumpsTo(entry, entry)
       .some((jump) => isTailCall(binary, jump));
     const { returns, tail } = this.exits.endsOf(binary, entry, callsItself);
-    const exits = new Map<string, Exit>();
-    const add = (key: FrameKey) => (place: CodeAddress) => {
-      const exit = { ...key, object: this.indexOf(place.binary), address: place.address };
-      exits.set(`${exit.object} ${exit.address} ${key === edge}`, exit);
-    };
-    returns.forEach(add(edge));
-    if (tail === "indirect") this.callers.returnPointsOf(binary, entry).forEach(add(after));
-    return { entry: { ...edge, ...start }, exits: [...exits.values()], ...(tail && { tail }) };
+    const exitsAt = (places: readonly CodeAddress[], { frame, caller }: FrameKey): Exit[] =>
+      places.map((place) => ({ frame, caller, object: this.indexOf(place.binary), address: place.address }));
+    const resumed = tail === "indirect" ? this.callers.returnPointsOf(binary, entry) : [];
+    const exits = exitsAt(returns, edge).concat(exitsAt(resumed, after));
+    const { frame, caller } = edge;
+    const { address, reentries } = start;
+    return { entry: { frame, caller, address, reentries }, exits, tail };
   }
 
   /** For a site in the middle of a function. Nothing if its frame cannot be found from there. */

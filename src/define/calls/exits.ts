@@ -26,6 +26,7 @@ export class ExitFinder {
   /** @param callsItself whether the function ends with a real call of itself, which looks like a loop */
   endsOf(binary: Binary, entry: Address, callsItself: boolean): Ends {
     const first = this.nodeAt({ binary, address: entry });
+    if (first.next.length === 0 && !first.indirect && !callsItself) return { returns: first.returns, tail: undefined };
     const reached = new Set([first]);
     let cyclic = callsItself;
     for (const node of reached) {
@@ -37,7 +38,10 @@ export class ExitFinder {
     const nodes = [...reached];
     const direct = reached.size > 1 ? "direct" : undefined;
     const tail = nodes.some((node) => node.indirect) ? "indirect" : cyclic ? "cyclic" : direct;
-    return { returns: nodes.flatMap((node) => node.returns), tail };
+    // Jumps to several places in one routine reach its returns several times.
+    const returns = nodes.flatMap((node) => node.returns);
+    const distinct = new Map(returns.map((place) => [`${place.address} ${place.binary.path}`, place]));
+    return { returns: [...distinct.values()], tail };
   }
 
   private nodeAt({ binary, address }: CodeAddress): Node {

@@ -60,7 +60,9 @@ export function instancesNamed(binary: Binary, text: string, quick = false): Ins
   const dwarf = quick ? undefined : binary.dwarf;
   const keys = new Set(go ? [query, ...fromSymbols.map(({ instance }) => instance.name)] : [part]);
   const dies = [...keys].flatMap((key) => dwarf?.functionsNamed(key) ?? []);
-  const matched = best([...fromSymbols, ...rateDies(binary, dies, asked)]);
+  const known = new Set(fromSymbols.map(({ instance }) => instance.entry));
+  const others = dies.filter((die) => isInlined(die) || !known.has(die.entry!));
+  const matched = best([...fromSymbols, ...rateDies(binary, others, asked)]);
   return quick ? matched : withCopies(binary, joined(binary, matched, dies), dies, keys);
 }
 
@@ -146,7 +148,8 @@ function joined(binary: Binary, instances: readonly Instance[], dies: readonly D
     const { die, entry } = instance;
     const other = bodies.get(entry);
     if (die && isInlined(die)) copies.set(die, instance);
-    else if (!other || (!die && isBetterName(instance, other))) bodies.set(entry, { ...other, ...instance });
+    else if (!other) bodies.set(entry, instance);
+    else if (!die && isBetterName(instance, other)) bodies.set(entry, { ...other, ...instance });
     else bodies.set(entry, { ...instance, ...other });
   }
   const completed = [...bodies.values()].map((instance) => {
@@ -155,7 +158,7 @@ function joined(binary: Binary, instances: readonly Instance[], dies: readonly D
     const found = instance.die ?? described.get(entry) ?? binary.dwarf?.functionAt(entry);
     const die =
       found && (found.entry === entry || found.ranges.some(({ start }) => start === entry)) ? found : undefined;
-    return { ...instance, ...(symbol && { symbol }), ...(die && { die }) };
+    return { name: instance.name, entry, symbol, die };
   });
   return [...completed, ...copies.values()];
 }

@@ -81,14 +81,5 @@ export function nameAt(binary: Binary, address: Address, die: Die | undefined): 
 /** The spot at an instance's entry. */
 export function spotOf({ name, entry, die }: Instance, kind: "entry" | "return"): Spot {
   const { file, line } = die ? declarationOf(die) : {};
-  const inlined = isInlined(die);
-  return {
-    kind,
-    address: entry,
-    function: name,
-    ...(die && { die }),
-    ...(file && { file }),
-    ...(line && { line }),
-    ...(inlined && { inlined }),
-  };
+  return { kind, address: entry, function: name, die, file, line, inlined: isInlined(die) || undefined };
 }
