@@ -109,3 +109,14 @@ export function halvesOfSeconds(seconds: number): { readonly low: number; readon
   const nanoseconds = BigInt(seconds) * 1_000_000_000n;
   return { low: Number(BigInt.asUintN(32, nanoseconds)), high: Number(nanoseconds >> 32n) };
 }
+
+/** One buffer, seen two ways. The kernel's records have sizes that are multiples of 4, so hot loops read words. */
+export interface Memory {
+  readonly data: Buffer;
+  readonly words: Int32Array;
+}
+
+export function allocate(size: number): Memory {
+  const words = new Int32Array(Math.ceil(size / 4));
+  return { data: Buffer.from(words.buffer), words };
+}

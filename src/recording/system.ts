@@ -1,8 +1,8 @@
-/** Blocking reads and writes on descriptors that others opened, and their errors in plain words. */
+/** Blocking reads on descriptors that others opened, and system errors in plain words. */
 
-const RETRY_MILLISECONDS = 2;
+export const RETRY_MILLISECONDS = 2;
 
-/** Repeats a read or a write until it can be done: an inherited pipe may be in non-blocking mode. */
+/** Repeats a read until it can be done: an inherited pipe may be in non-blocking mode. */
 export function whenReady(transfer: () => number): number {
   for (;;) {
     try {

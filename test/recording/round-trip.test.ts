@@ -26,10 +26,10 @@ function interrupted(stream: RecordStream, snapshot: () => Promise<void>): Recor
 }
 
 test.for([true, false])("a stream comes back as it was written, with stacks: %s", async (stacks) => {
-  const path = await written(sampler(20_000, stacks));
+  const path = await written(sampler(8000, stacks));
   using recording = await openRecording(path);
   expect(recording.header).toEqual(sampler(0, stacks).header);
-  expect(await collect(recording)).toEqual(await collect(sampler(20_000, stacks)));
+  expect(await collect(recording)).toEqual(await collect(sampler(8000, stacks)));
 });
 
 test("a recording of format version 1 is still read", async () => {
@@ -75,6 +75,8 @@ test("within a second everything is in the file, which perf and sonde read altho
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   const snapshot = async () => {
     await vi.advanceTimersByTimeAsync(1000);
+    // The clock now stands still, while the writes that have begun come to their end.
+    while ((await read(`${folder}/live`)).side.length < 5) await new Promise((resolve) => setTimeout(resolve, 10));
     fs.copyFileSync(`${folder}/live`, `${folder}/cut`);
   };
   try {

@@ -105,7 +105,7 @@ export class Collector implements RecordSink {
     const { catalogue } = this;
     const site = word >>> MESSAGE_BITS;
     if (site >= this.sites.length) return false;
-    const index = catalogue.first[site]! + (word & (2 ** MESSAGE_BITS - 1));
+    const index = catalogue.first[site]! + (word & ((1 << MESSAGE_BITS) - 1));
     const size = recordSize - RingRecord.payload;
     if (index >= catalogue.first[site + 1]! || size < catalogue.size[index]!) return false;
     if (time >= this.nextSide) this.passUntil(time);

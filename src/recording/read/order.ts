@@ -4,11 +4,11 @@
  * again to be merged, which keeps memory small however large a round is.
  */
 import { RecordType } from "../../model/perf-records.ts";
-import { LOOP_WORDS, RECORD_LIMIT, WORD } from "../layout.ts";
+import { allocate, LOOP_WORDS, type Memory, RECORD_LIMIT, WORD } from "../layout.ts";
 import { decompressed, isCompressed } from "./compressed.ts";
 import type { Input } from "./input.ts";
 import type { Sources } from "./shapes.ts";
-import { allocate, Damage, isDamage, type Memory, sizeAt, typeOf, WINDOW_SIZE, Window } from "./window.ts";
+import { Damage, isDamage, sizeAt, typeOf, WINDOW_SIZE, Window } from "./window.ts";
 
 /** Records from `start` on, of which the last may be partial. It is valid until the next chunk is asked for. */
 export interface Chunk extends Memory {

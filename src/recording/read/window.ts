@@ -1,6 +1,6 @@
 /** Walks the records in a range of an input, through a buffer that always starts at a record. */
 import { RecordHeader, RecordType } from "../../model/perf-records.ts";
-import { AuxtraceRecord, readCount, TracingDataRecord } from "../layout.ts";
+import { AuxtraceRecord, allocate, readCount, TracingDataRecord } from "../layout.ts";
 import type { Input } from "./input.ts";
 
 /** Small enough to stay in the processor's cache from being read until a view has used it. */
@@ -8,17 +8,6 @@ export const WINDOW_SIZE = 1 << 18;
 
 /** The data cannot be read on from here. */
 export class Damage extends Error {}
-
-/** One buffer, seen two ways. The kernel's records have sizes that are multiples of 4, so hot loops read words. */
-export interface Memory {
-  readonly data: Buffer;
-  readonly words: Int32Array;
-}
-
-export function allocate(size: number): Memory {
-  const words = new Int32Array(Math.ceil(size / 4));
-  return { data: Buffer.from(words.buffer), words };
-}
 
 export class Window {
   data: Buffer;

@@ -49,24 +49,27 @@ export class SampleWriter {
     this.ready = [];
   }
 
-  write(batch: HitBatch, from: number, to: number): void {
+  /** Stops early if the output is congested, and gives the next hit. */
+  write(batch: HitBatch, from: number, to: number): number {
     const { data } = batch;
     const aligned = data.byteOffset % 4 === 0 ? data : new Uint8Array(data);
     const source = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length >> 2);
-    for (let next = from; next < to; ) {
+    let next = from;
+    while (next < to && !this.output.congested) {
       const stop = Math.min(to, next + STRIDE);
       const end = this.stacks?.define(batch.stacks, next, stop) ?? stop;
       if (this.output.used >= FLUSH_SIZE) this.output.flush();
       this.introduce(batch, next);
       next = this.fill(batch, source, next, end);
     }
+    return next;
   }
 
   /** Writes samples until the buffer is full or a thread has to be introduced, and gives the next hit. */
   private fill(batch: HitBatch, source: Int32Array, from: number, to: number): number {
     const { output, kinds, plain } = this;
     const { format: formats, time: times, thread: indexes, offset: offsets, size: sizes } = batch;
-    const { words } = output;
+    const { words } = output.buffer;
     const withId = kinds.length > 1;
     // The bundle makes variables of constants, which a loop would load again and again.
     const [full, sample, mostLooped, eventMask] = [FLUSH_SIZE >> 2, RecordType.sample, LOOP_WORDS, 0xffff];
@@ -124,7 +127,7 @@ export class SampleWriter {
 
   /** Ends a sample that is long, or has a stack or values as text, from word `from` on. Gives the next word. */
   private elaborate(batch: HitBatch, hit: number, head: number, from: number): number {
-    const { bytes, words } = this.output;
+    const { data: bytes, words } = this.output.buffer;
     const { id, rendered } = this.events[batch.format[hit]!]!;
     const stack = this.stacks?.stored(batch.stacks?.[hit]);
     const raw = from + 1 + (stack ? stack.chain.copy(bytes, from << 2) >> 2 : 0);
@@ -151,7 +154,7 @@ export class SampleWriter {
     from: number,
     limit: number,
   ): number {
-    const { bytes, words } = this.output;
+    const { data: bytes, words } = this.output.buffer;
     // Kept free: a NUL for each value, padding and a stack's id.
     const last = limit - fields.length - 12;
     let at = from;

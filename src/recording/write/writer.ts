@@ -18,22 +18,18 @@ export async function writeStream(
   places: readonly SitePlace[],
   render: Render,
 ): Promise<Summary> {
-  using output = new OutputFile(path);
+  await using output = new OutputFile(path);
   const writer = new Writer(stream, output, places, render);
-  let failure: unknown;
-  const timer = setInterval(() => {
-    try {
-      if (!failure) writer.tick();
-    } catch (error) {
-      failure = error;
-    }
-  }, TICK_MILLISECONDS);
+  await output.settle();
+  const timer = setInterval(() => writer.tick(), TICK_MILLISECONDS);
   try {
     for await (const next of stream) {
-      if (failure) throw failure;
-      if (next.type === "hits") writer.hits(next);
-      else if (next.type === "summary") return writer.finish(next);
-      else if (next.type !== "tallies") writer.hold(next);
+      if (next.type === "hits") await writer.hits(next);
+      else if (next.type === "summary") {
+        clearInterval(timer);
+        return await writer.finish(next);
+      } else if (next.type !== "tallies") writer.hold(next);
+      if (output.congested) await output.room();
     }
     throw new Error("a record stream ended without its summary");
   } finally {
@@ -71,28 +67,28 @@ class Writer {
     output.append(encodeAddition(headerAddition(header, events)));
     const soFar = stream.summary?.();
     if (soFar) this.account({ ...soFar, cut: true });
-    output.flush();
   }
 
   hold(side: SideRecord): void {
     this.held.push(side);
   }
 
-  hits(batch: HitBatch): void {
-    const { held } = this;
+  async hits(batch: HitBatch): Promise<void> {
+    const last = batch.time[batch.length - 1] ?? -Infinity;
+    const later = this.held.findIndex(({ time }) => time > last);
+    const due = this.held.splice(0, later < 0 ? Infinity : later);
+    this.overdue = Math.max(0, this.overdue - due.length);
     let from = 0;
-    let done = 0;
-    for (; done < held.length && batch.length > 0 && held[done]!.time <= batch.time[batch.length - 1]!; done++) {
-      let to = from;
-      while (batch.time[to]! < held[done]!.time) to++;
-      this.samples.write(batch, from, to);
-      this.side(held[done]!);
-      from = to;
+    for (const side of [...due, undefined]) {
+      let to = side ? from : batch.length;
+      while (side && batch.time[to]! < side.time) to++;
+      while (from < to) {
+        if (this.output.congested) await this.output.room();
+        from = this.samples.write(batch, from, to);
+      }
+      if (side) this.side(side);
     }
-    held.splice(0, done);
-    this.overdue = Math.max(0, this.overdue - done);
-    this.samples.write(batch, from, batch.length);
-    this.latest = Math.max(this.latest, batch.time[batch.length - 1] ?? 0);
+    this.latest = Math.max(this.latest, last);
     this.output.append(this.round);
   }
 
@@ -104,16 +100,16 @@ class Writer {
     this.output.flush();
   }
 
-  finish(summary: Summary): Summary {
+  async finish(summary: Summary): Promise<Summary> {
     const { output } = this;
     for (const side of this.held.splice(0)) this.side(side);
     if (summary.lost > 0) output.append(this.timed.lostSamples(summary.lost, this.latest));
     this.account(summary);
-    output.flush();
+    await output.settle();
     if (output.created) {
       const { tail, header } = this.container.closing(this.dataStart, output.position);
       output.append(tail);
-      output.replaceStart(header);
+      await output.replaceStart(header);
     }
     return summary;
   }
