@@ -33,7 +33,7 @@ const PADDING_LIMIT = 32;
 const IMAGE_LIMIT = 1 << 18;
 
 export class AddressNamer implements Namer {
-  private readonly stacks: Stacks;
+  readonly stacks: Stacks;
   /** The kernel's out-of-line pages and BPF programs, and stacks that have been given their names. */
   private readonly passing = new Regions();
   private renamed = new WeakMap<Stack, Stack>();
@@ -89,7 +89,7 @@ export class AddressNamer implements Namer {
       const registers = Array(ip + 1).fill(NaN);
       for (const [index, number] of PERF_REGISTERS.entries())
         if (number !== undefined) registers[number] = copy.registers[index] ?? NaN;
-      stack = this.stacks.unwind(pid, registers, copy.bytes, 0, copy.bytes.length, kernel);
+      stack = this.stacks.stackOf(this.stacks.unwind(pid, registers, copy.bytes, 0, copy.bytes.length, kernel));
     } else stack = this.stacks.symbolize(pid, [...kernel, ...user]);
     if (this.passing.all.length === 0 || !(stack[0] && stack[0].address < 0)) return stack;
     if (!this.renamed.has(stack)) this.renamed.set(stack, this.withPassingNames(stack));

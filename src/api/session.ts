@@ -126,7 +126,7 @@ export async function startJob(
   for await (const candidate of candidates(plan, job, target, request.engine ?? "auto", obstacles)) {
     const { engine, compiled } = candidate;
     const makeStacks = compiled.regions.has("stacks")
-      ? await (await import("./stacks.ts")).stackReaderFor(compiled, request)
+      ? (await import("./stacks.ts")).stackReaderFor(compiled, request)
       : undefined;
     const mappings = request.mappings === true || makeStacks !== undefined;
     try {

@@ -33,14 +33,26 @@ function describe(binary: Binary, address: Address, returned: boolean): Code {
   const row = entry && ifReadable(() => binary.frames.rowAt(inside));
   // The kernel makes a handler return to the trampoline's first instruction, which no call comes before.
   const named = entry?.signal ? address : inside;
-  const frames =
-    ifReadable(() => sourceFrames(binary, named)) ??
-    ifReadable(() => [symbolFrame(binary, named)]) ??
-    UNKNOWN_CODE.frames;
+  let known: Code["frames"] | undefined;
+  // Names take far longer to find than steps, and a live run must learn its steps quickly.
+  const frames = (): Code["frames"] => {
+    known ??=
+      ifReadable(() => sourceFrames(binary, named)) ??
+      ifReadable(() => [symbolFrame(binary, named)]) ??
+      UNKNOWN_CODE.frames;
+    return known;
+  };
   const atEntry = !row && !returned && ifReadable(() => binary.symbols.at(address).length > 0);
   const step = row ? stepOf(row) : atEntry ? ENTRY_STEP : FRAME_POINTER_STEP;
-  const root = binary.go && GO_ROOTS.test(frames.at(-1)?.function ?? "");
-  return { step: root ? undefined : step, guessed: !row, signal: entry?.signal ?? false, frames };
+  const root = binary.go && GO_ROOTS.test(frames().at(-1)?.function ?? "");
+  return {
+    step: root ? undefined : step,
+    guessed: !row,
+    signal: entry?.signal ?? false,
+    get frames() {
+      return frames();
+    },
+  };
 }
 
 /** Shared by all processes, so it grows with the code that was seen and not with time. */

@@ -12,7 +12,7 @@ const PATH_LIMIT = 200_000;
 const PROCESS_LIMIT = 1 << 15;
 
 /** The innermost frames of some stacks, up to `address`. A stack that was seen before costs one step for each frame. */
-class Path {
+export class Path {
   /** The caller that came last time, which mostly comes again. */
   recent: Path | undefined;
   callers: Map<Address, Path> | undefined;
@@ -23,6 +23,8 @@ class Path {
     readonly address: Address,
     readonly code: Code,
     readonly mapped: boolean,
+    /** An address in the instruction: for a return address, in the call before it. */
+    readonly inside = address,
   ) {}
 }
 
@@ -110,10 +112,11 @@ export class Stacks {
       address,
       mapping ? this.code.at(mapping, address, returned) : UNKNOWN_CODE,
       mapping !== undefined,
+      inside,
     );
   }
 
-  private stackOf(path: Path): Stack {
+  stackOf(path: Path): Stack {
     if (!path.stack) {
       const parts: StackFrame[][] = [];
       for (let at = path; at.callee; at = at.callee)
@@ -126,10 +129,15 @@ export class Stacks {
 
   /** @param addresses innermost first: a program counter, then return addresses. Negative ones are the kernel's. */
   symbolize(pid: number, addresses: ArrayLike<Address>, count = addresses.length): Stack {
+    return this.stackOf(this.follow(pid, addresses, count));
+  }
+
+  /** As `symbolize`, with the naming left for `stackOf`. */
+  follow(pid: number, addresses: ArrayLike<Address>, count = addresses.length): Path {
     let path = this.rootOf(pid);
     for (let index = 0; index < count && index < STACK_DEPTH_LIMIT; index++)
       path = this.extend(path, addresses[index]!);
-    return this.stackOf(path);
+    return path;
   }
 
   /**
@@ -144,12 +152,12 @@ export class Stacks {
     offset: number,
     size: number,
     kernel?: ArrayLike<Address>,
-  ): Stack {
+  ): Path {
     let path = this.rootOf(pid);
     if (kernel) for (let index = 0; index < kernel.length; index++) path = this.extend(path, kernel[index]!);
     const { unwinder } = this;
     unwinder.start(registers, data, offset, size);
-    if (!(unwinder.registers[Register.pc]! > 0)) return this.stackOf(path);
+    if (!(unwinder.registers[Register.pc]! > 0)) return path;
     path = this.extend(path, unwinder.registers[Register.pc]!);
     for (let depth = 1; depth < STACK_DEPTH_LIMIT && path.code.step && unwinder.step(path.code.step); depth++) {
       const caller = this.extend(path, unwinder.registers[Register.pc]!);
@@ -157,6 +165,6 @@ export class Stacks {
       if (path.code.guessed && !caller.mapped) break;
       path = caller;
     }
-    return this.stackOf(path);
+    return path;
   }
 }

@@ -40,21 +40,24 @@ const guess = (cfaRegister: number, cfaOffset: number, saved: number[]): Step =>
 export const ENTRY_STEP: Step = guess(Register.sp, 8, [Register.pc, -8]);
 export const FRAME_POINTER_STEP: Step = guess(Register.fp, 16, [Register.pc, -8, Register.fp, -16]);
 
-/** The CFA is `base` plus `offset`, the return address is just below it, and rbp is unchanged or at `fpOffset` from it. */
-export interface SimpleRule {
-  readonly base: "sp" | "fp";
-  readonly offset: number;
-  readonly fpOffset?: number;
-}
+/** The CFA is `base` plus `offset`, the return address is just below it, and rbp is `savedBp` below it, if not 0. */
+export type SimpleRule =
+  { readonly base: "sp" | "bp"; readonly offset: number; readonly savedBp: number } | "outermost";
 
-/** What nearly every row comes down to. Nothing for one that needs more, such as a signal frame's. */
-export function simpleRule({ cfa, registers }: FrameRow): SimpleRule | "outermost" | undefined {
-  const [pc, fp] = [registers.get(Register.pc), registers.get(Register.fp)];
-  if (!pc || pc.kind === "undefined") return "outermost";
-  if (cfa.kind !== "register" || (cfa.register !== Register.sp && cfa.register !== Register.fp)) return undefined;
-  if (pc.kind !== "offset" || pc.offset !== -8 || (fp && fp.kind !== "offset") || registers.has(Register.sp))
+/** What nearly every step comes down to. Nothing for one that needs more, such as a signal frame's. */
+export function simpleRule(step: Step | undefined): SimpleRule | undefined {
+  if (!step || step.others.some(([register, rule]) => register === Register.pc && rule.kind === "undefined"))
+    return "outermost";
+  const { cfaRegister, cfaOffset: offset, saved } = step;
+  const below = (register: number): number =>
+    -(saved.find((_, index) => index % 2 === 1 && saved[index - 1] === register) ?? 0);
+  const needed: readonly number[] = [Register.sp, Register.fp, Register.pc];
+  if (step.cfaOperations || step.others.some(([register]) => needed.includes(register))) return undefined;
+  const savedBp = below(Register.fp);
+  if (below(Register.pc) !== 8 || below(Register.sp) !== 0 || savedBp < 0 || savedBp > 1024 || offset >>> 0 !== offset)
     return undefined;
-  return { base: cfa.register === Register.sp ? "sp" : "fp", offset: cfa.offset, ...(fp && { fpOffset: fp.offset }) };
+  if (cfaRegister !== Register.sp && cfaRegister !== Register.fp) return undefined;
+  return { base: cfaRegister === Register.sp ? "sp" : "bp", offset, savedBp };
 }
 
 /** What compilers and C libraries use in call-frame expressions: for PLTs, realigned stacks and signal frames. */

@@ -4,7 +4,8 @@ import { type Message, SITE_EVENT } from "../../compile/hit.ts";
 import { MESSAGE_BITS, RingRecord } from "../../compile/memory/layout.ts";
 import { type Format, PAYLOAD_HEADER } from "../../model/payload.ts";
 import type { Site } from "../../model/plan.ts";
-import type { HitBatch, SideRecord, Stack } from "../../model/records.ts";
+import type { HitBatch, SideRecord } from "../../model/records.ts";
+import type { Path } from "../../target/stacks.ts";
 import type { RecordSink } from "./rings.ts";
 import type { SharedMemory } from "./shared.ts";
 import type { StackReader } from "./stacks.ts";
@@ -69,7 +70,7 @@ export class Collector implements RecordSink {
   private readonly thread = new Uint32Array(BATCH);
   private readonly offset = new Uint32Array(BATCH);
   private readonly size = new Uint32Array(BATCH);
-  private readonly hitStacks: (Stack | undefined)[] = [];
+  private readonly paths: (Path | undefined)[] = [];
   private readonly threads: Threads;
   private waiting: SideRecord[] = [];
   private due: SideRecord[] = [];
@@ -118,13 +119,13 @@ export class Collector implements RecordSink {
     this.thread[hit] = this.threads.numberOf(record);
     this.offset[hit] = record + RingRecord.payload;
     this.size[hit] = size;
-    if (this.stacks) this.hitStacks[hit] = this.stackOf(record, catalogue.messages[index]!)?.frames;
+    if (this.stacks) this.paths[hit] = this.pathOf(record, catalogue.messages[index]!);
     return true;
   }
 
-  private stackOf(record: number, message: Message): ReturnType<StackReader["named"]> {
+  private pathOf(record: number, message: Message): Path | undefined {
     if (message.kind === "stack" || message.stack === undefined) return undefined;
-    return this.stacks?.named(this.memory.count(record + RingRecord.payload + message.stack));
+    return this.stacks?.pathOf(this.memory.count(record + RingRecord.payload + message.stack));
   }
 
   private takeOther(record: number, size: number, site: number, message: Message): boolean {
@@ -133,7 +134,7 @@ export class Collector implements RecordSink {
       this.stacks?.define(this.memory.words[(record + RingRecord.pid) >>> 2]!, payload, size);
     else if (message.kind === "key") {
       const event = message.event === SITE_EVENT ? this.sites[site]!.event : message.event;
-      this.tallies.add(event, message, payload, size, this.stackOf(record, message));
+      this.tallies.add(event, message, payload, size, this.pathOf(record, message));
     }
     return true;
   }
@@ -143,7 +144,13 @@ export class Collector implements RecordSink {
     const { length, format, time, thread, offset, size } = this;
     const records: (SideRecord | HitBatch)[] = this.due;
     const columns = { format, time, thread, threads: this.threads.list, offset, size, data: this.memory.bytes };
-    if (length > 0) records.push({ type: "hits", length, ...columns, ...(this.stacks && { stacks: this.hitStacks }) });
+    if (length > 0)
+      records.push({
+        type: "hits",
+        length,
+        ...columns,
+        ...(this.stacks && { stacks: this.paths.splice(0).map((path) => path && this.stacks?.stacks.stackOf(path)) }),
+      });
     this.hits += length;
     this.due = [];
     this.length = this.taken = 0;

@@ -33,7 +33,8 @@ const GRACE_MILLISECONDS = 250;
 
 export class LiveStream implements RecordStream {
   readonly header: StreamHeader;
-  readonly memory: SharedMemory;
+  private readonly memory: SharedMemory;
+  private readonly stacks: StackReader | undefined;
   private readonly rings: Rings | undefined;
   private readonly tallies: TallyReader;
   private readonly collector: Collector;
@@ -56,14 +57,9 @@ export class LiveStream implements RecordStream {
     this.header = { ...options.header, formats: catalogue.formats };
     this.memory = new SharedMemory(attachment.memory);
     this.rings = ring && new Rings(this.memory, ring, options.header.origin * 1e9);
-    this.tallies = new TallyReader(this.memory, compiled);
-    this.collector = new Collector(
-      this.memory,
-      compiled.plan.sites,
-      catalogue,
-      this.tallies,
-      options.makeStacks?.(this.memory),
-    );
+    this.stacks = options.makeStacks?.(this.memory);
+    this.tallies = new TallyReader(this.memory, compiled, this.stacks?.stacks);
+    this.collector = new Collector(this.memory, compiled.plan.sites, catalogue, this.tallies, this.stacks);
     const ended = (): void => {
       this.targetEnded = true;
       this.stop();

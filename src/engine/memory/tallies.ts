@@ -6,6 +6,7 @@ import { type CounterRegion, LANES, TallyEntry, type TallyRegion } from "../../c
 import { type Decoded, decodeValues } from "../../model/decode.ts";
 import { bucketOf } from "../../model/histogram.ts";
 import type { Stack, Tallies, Tally } from "../../model/records.ts";
+import type { Path, Stacks } from "../../target/stacks.ts";
 import type { SharedMemory } from "./shared.ts";
 
 type KeyMessage = Extract<Message, { kind: "key" }>;
@@ -24,7 +25,7 @@ interface Group {
   readonly event: string;
   readonly key: readonly Decoded[];
   readonly message: KeyMessage;
-  readonly stack: Stack | undefined;
+  readonly stack?: Stack;
   /** Offsets of its entries, each followed by its bucket. */
   readonly entries: number[];
   /** Hits that came as records: a count, or with amounts, sums by bucket. */
@@ -49,56 +50,77 @@ function merge(sums: Sums | undefined, more: Sums): Sums {
   };
 }
 
+function addSent(group: Group, bucket: number, sums: Sums): void {
+  group.sentAmounts ??= new Map();
+  group.sentAmounts.set(bucket, merge(group.sentAmounts.get(bucket), sums));
+}
+
 export class TallyReader {
   lost = 0;
   private readonly groups = new Map<string, Group>();
+  /** Those with a stack, until `read` names it and they join the others. Naming would hold up the rings. */
+  private readonly unnamed = new Map<Path, Map<string, Group>>();
+  private unnamedCount = 0;
   private readonly table: TallyRegion | undefined;
   private announced = 0;
 
   constructor(
     private readonly memory: SharedMemory,
     private readonly compiled: Compiled,
+    private readonly stacks: Stacks | undefined,
   ) {
     this.table = compiled.regions.get("tally") as TallyRegion | undefined;
   }
 
-  /** Takes a key's record. `stack` is its stack, with a text that tells that from others. */
-  add(
-    event: string,
-    message: KeyMessage,
-    payload: number,
-    size: number,
-    stack?: { frames: Stack; text: string },
-  ): void {
+  /** Takes a key's record. */
+  add(event: string, message: KeyMessage, payload: number, size: number, path: Path | undefined): void {
     const { bytes, longs, words } = this.memory;
     const { values } = decodeValues(message.fields, bytes, payload, size);
     const key = message.fields.map((field) => values[field.name] ?? null);
-    const text = `${event}\0${key.map(textOf)}\0${stack?.text}`;
+    const text = `${event}\0${key.map(textOf)}`;
+    const groups = path ? (this.unnamed.get(path) ?? new Map<string, Group>()) : this.groups;
+    if (path) this.unnamed.set(path, groups);
     const entry = words[(payload + KeyRecord.entry) >>> 2]!;
     const inTable = entry > 0 && entry <= this.table!.entries && this.announced++ < this.table!.entries;
-    let group = this.groups.get(text);
-    if (!group && !inTable && this.groups.size >= KEY_LIMIT) {
+    let group = groups.get(text);
+    if (!group && !inTable && this.groups.size + this.unnamedCount >= KEY_LIMIT) {
       this.lost++;
       return;
     }
     if (!group) {
-      group = { event, key, message, stack: stack?.frames, entries: [], sent: 0 };
-      this.groups.set(text, group);
+      group = { event, key, message, entries: [], sent: 0 };
+      groups.set(text, group);
+      if (path) this.unnamedCount++;
     }
     const amount = longs[(payload + KeyRecord.amount) >>> 3]!;
     const bucket = message.amounts === "histogram" && amount > 0n ? bucketOf(Number(amount)) : 0;
     if (inTable) group.entries.push(this.table!.offset + (entry - 1) * TallyEntry.size, bucket);
     else if (!message.amounts) group.sent++;
-    else {
-      group.sentAmounts ??= new Map();
-      group.sentAmounts.set(
-        bucket,
-        merge(group.sentAmounts.get(bucket), { count: 1, total: amount, min: amount, max: amount }),
-      );
+    else addSent(group, bucket, { count: 1, total: amount, min: amount, max: amount });
+  }
+
+  /** Stacks that show the same are one, though their addresses differ between processes. */
+  private nameStacks(): void {
+    for (const [path, groups] of this.unnamed) {
+      const stack = this.stacks!.stackOf(path);
+      const shown = stack.map((frame) => `${frame.function ?? frame.address} ${frame.file} ${frame.line}`);
+      for (const [key, group] of groups) {
+        const text = `${key}\0${shown}`;
+        const same = this.groups.get(text);
+        if (!same) this.groups.set(text, { ...group, stack });
+        else {
+          same.entries.push(...group.entries);
+          same.sent += group.sent;
+          for (const [bucket, sums] of group.sentAmounts ?? []) addSent(same, bucket, sums);
+        }
+      }
     }
+    this.unnamed.clear();
+    this.unnamedCount = 0;
   }
 
   read(): Tallies {
+    this.nameStacks();
     const [entered, returned] = [this.byEvent("entered"), this.byEvent("returned")];
     const counted = [...this.byEvent("hits")].map(([event, count]): Tally => ({ event, key: [], keyTypes: [], count }));
     const grouped = [...this.groups.values()].map((group) => this.tallyOf(group));
