@@ -91,6 +91,11 @@ export class AddressNamer implements Namer {
         if (number !== undefined) registers[number] = copy.registers[index] ?? NaN;
       stack = this.stacks.stackOf(this.stacks.unwind(pid, registers, copy.bytes, 0, copy.bytes.length, kernel));
     } else stack = this.stacks.symbolize(pid, [...kernel, ...user]);
+    return this.named(stack);
+  }
+
+  /** The stack with the names that out-of-line pages and BPF programs have now. Kernel frames come first. */
+  named(stack: Stack): Stack {
     if (this.passing.all.length === 0 || !(stack[0] && stack[0].address < 0)) return stack;
     if (!this.renamed.has(stack)) this.renamed.set(stack, this.withPassingNames(stack));
     return this.renamed.get(stack)!;

@@ -50,7 +50,7 @@ function placeOf({ address = 0 }: Format, object: PlanObject | undefined, namer:
   }
 }
 
-/** Adds the kernel's mappings once its addresses appear, build ids, and the functions of pokes. */
+/** Adds the kernel's mappings once its addresses appear, build ids, the functions of pokes and the names of passing code. */
 async function* complete(
   stream: RecordStream,
   objects: ReadonlyMap<string, PlanObject>,
@@ -61,7 +61,9 @@ async function* complete(
   let kernelTold = [...objects.values()].some(inKernel);
   if (kernelTold) yield* namer.kernel?.mappings(0) ?? [];
   for await (const record of stream) {
-    if (record.type === "hits" || record.type === "tallies" || record.type === "summary") yield record;
+    if (record.type === "hits" && record.stacks && kernelTold) {
+      yield { ...record, stacks: record.stacks.slice(0, record.length).map((stack) => stack && namer.named(stack)) };
+    } else if (record.type === "hits" || record.type === "tallies" || record.type === "summary") yield record;
     else {
       if (!kernelTold && record.pid === undefined) yield* namer.kernel?.mappings(record.time) ?? [];
       kernelTold ||= record.pid === undefined;

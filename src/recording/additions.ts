@@ -15,7 +15,7 @@ export const DEFAULT_GROUP = "sonde";
 /** Text too long for one record goes on in the next, and `more` says so. */
 export const AdditionRecord = { magic: 8, version: 16, more: 18, length: 20, text: 24 } as const;
 export const ADDITION_MAGIC = "SONDEADD";
-export const ADDITION_LIMIT = 32 << 20;
+export const ADDITION_LIMIT = 128 << 20;
 
 /** Both sides forget every stack and frame before the tables pass these sizes. */
 export const StackLimit = { entries: 1 << 20, frames: 1 << 16 } as const;

@@ -83,7 +83,7 @@ export class ByteWriter {
   put({ words, length }: Literal): void {
     this.room(length);
     const { view, at } = this;
-    for (let done = 0; done < length; done += WORD) view.setFloat64(at + done, words[done >> 3]!, true);
+    for (let word = 0; word < words.length; word++) view.setFloat64(at + (word << 3), words[word]!, true);
     this.at = at + length;
   }
 

@@ -70,10 +70,10 @@ async function fuzz(name: string): Promise<void> {
       fs.writeFileSync(`${folder}/fuzzed`, bytes);
       for (const show of [showTrace, showCode]) {
         try {
-          using recording = await openRecording(`${folder}/fuzzed`, {
-            places: false,
-            stacks: name === "own" ? undefined : false,
-          });
+          using recording = await openRecording(
+            `${folder}/fuzzed`,
+            show === showTrace ? {} : { places: false, stacks: false },
+          );
           using out = openOutput("/dev/null");
           await show(recording, out, { json: true });
           shown++;

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { expect, test } from "vitest";
 import { RecordType } from "../../src/model/perf-records.ts";
 import { Attr, AttrFlag, AttrType, FileHeader, MAGIC, Sample } from "../../src/recording/layout.ts";
-import { record, u32, u64 } from "../../src/recording/write/encode.ts";
+import { record, TimedRecords, u32, u64 } from "../../src/recording/write/encode.ts";
 import { jsonLines, SONDE, scratch, shell } from "../support/run.ts";
 import { read } from "./streams.ts";
 
@@ -10,11 +10,11 @@ const ROUND = record(RecordType.finishedRound, 0);
 /** A year after boot. */
 const START = 31_536_000n * 1_000_000_000n;
 
-function pipeForm(parts: Buffer[]): string {
+function pipeForm(parts: Buffer[], more = 0): string {
   const attr = Buffer.alloc(Attr.end);
   attr.writeUInt32LE(AttrType.software, Attr.type);
   attr.writeUInt32LE(Attr.end, Attr.size);
-  attr.writeUInt32LE(Sample.tid | Sample.time, Attr.sampleType);
+  attr.writeUInt32LE(Sample.tid | Sample.time | more, Attr.sampleType);
   attr.writeUInt32LE(AttrFlag.sampleIdAll, Attr.flags);
   const path = `${scratch()}/perf.data`;
   fs.writeFileSync(
@@ -60,4 +60,25 @@ test("a round that is larger than the memory allowed is still put in order, from
     expect(lines.pop()).toMatchObject({ hits: 2 * count });
     expect(lines.findIndex(({ tid }, index) => tid !== index + 1)).toBe(-1);
   }
+});
+
+test("an address in an out-of-line page has the name of its moment, although the symbols come later in the file", async () => {
+  const address = -0x3f00_0000;
+  const sample = (time: number) =>
+    record(RecordType.sample, 0, { 8: u64(address + 16), 24: u64(START + BigInt(time)) });
+  const timed = new TimedRecords(Number(START / 1_000_000_000n), false);
+  const symbol = (time: number, name: string, registered: boolean) =>
+    timed.side({ type: "symbol", time, name, address, size: 4096, kind: "ool", registered });
+  const symbols = [
+    symbol(2, "kprobe_insn_page", true),
+    symbol(4, "kprobe_insn_page", false),
+    symbol(6, "ftrace_trampoline", true),
+  ];
+  const { hits } = await read(pipeForm([...[1, 3, 5, 7].map(sample), ...symbols], Sample.ip), { stacks: true });
+  expect(hits.map(({ stack }) => stack?.[0]?.function)).toEqual([
+    undefined,
+    "kprobe_insn_page",
+    undefined,
+    "ftrace_trampoline",
+  ]);
 });

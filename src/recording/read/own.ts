@@ -14,6 +14,7 @@ import {
   type StackAddition,
   StackLimit,
 } from "../additions.ts";
+import { RECORD_LIMIT } from "../layout.ts";
 import type { Details, FoundSample } from "./hits.ts";
 import type { Chunk } from "./order.ts";
 import type { Dialect } from "./records.ts";
@@ -127,7 +128,8 @@ export class OwnDialect implements Dialect {
   private gather(record: Buffer): Addition | undefined {
     const part = record.subarray(AdditionRecord.text, AdditionRecord.text + record.readUInt32LE(AdditionRecord.length));
     this.parts.push(Buffer.from(part));
-    this.partsSize += record.length;
+    // Every part but the last is full, so there are few of them.
+    this.partsSize += record.readUInt16LE(AdditionRecord.more) ? RECORD_LIMIT - AdditionRecord.text : part.length;
     if (this.partsSize > ADDITION_LIMIT)
       throw new Damage(`one of sonde's own records is larger than ${ADDITION_LIMIT} bytes`);
     if (record.readUInt16LE(AdditionRecord.more)) return undefined;

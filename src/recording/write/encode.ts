@@ -1,4 +1,5 @@
 /** Builds every record but samples. None of this is on a hot path. */
+import { SondeError } from "../../model/errors.ts";
 import {
   BUILD_ID_LIMIT,
   CommRecord,
@@ -16,7 +17,7 @@ import {
   SymbolRecord,
 } from "../../model/perf-records.ts";
 import type { CodeSymbol, Fork, Mapping, Poke, SideRecord, Thread, Time } from "../../model/records.ts";
-import { ADDITION_MAGIC, type Addition, AdditionRecord, FORMAT_VERSION } from "../additions.ts";
+import { ADDITION_LIMIT, ADDITION_MAGIC, type Addition, AdditionRecord, FORMAT_VERSION } from "../additions.ts";
 import { align8, RECORD_LIMIT } from "../layout.ts";
 
 const READ_AND_EXECUTE = 5;
@@ -67,6 +68,12 @@ function u16(value: number): Buffer {
 
 export function encodeAddition(addition: Addition): Buffer {
   const text = Buffer.from(JSON.stringify(addition));
+  if (text.length > ADDITION_LIMIT) {
+    throw new SondeError(
+      "the types of the values are too large to record",
+      "probe fewer functions, or list the values to take",
+    );
+  }
   const room = RECORD_LIMIT - AdditionRecord.text;
   const records: Buffer[] = [];
   for (let at = 0; at < text.length; at += room) {

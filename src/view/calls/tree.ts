@@ -51,13 +51,13 @@ export class CallTree {
   /** `above` is the node of the call's caller. */
   enter(call: Call<unknown>, above = this.root, depth = call.depth): CallNode {
     const { callee, name } = call.role;
-    let node = this.recent[callee % RECENT];
+    let node = this.recent[callee & (RECENT - 1)];
     if (depth >= DEPTH_LIMIT) {
       this.folded = true;
       node = above;
     } else if (node === undefined || node.parent !== above || node.name !== name) {
       node = above.child(name);
-      this.recent[callee % RECENT] = node;
+      this.recent[callee & (RECENT - 1)] = node;
     }
     node.count++;
     return node;
