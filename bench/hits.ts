@@ -1,0 +1,141 @@
+/** What one hit costs the traced program. */
+import assert from "node:assert/strict";
+import { best } from "./measure.ts";
+import { cost, KEYS, type Kind, program, work } from "./programs.ts";
+import type { Line, Rows } from "./table.ts";
+import {
+  bpftrace,
+  type Counts,
+  countsOf,
+  exact,
+  perfRecord,
+  uftraceRecord,
+  uftraceReport,
+  withPerfProbes,
+} from "./tools.ts";
+
+/** Enough calls for a few tenths of a second, with a trap for each and without. */
+const TRAPPED = 400_000;
+const JUMPED = 8_000_000;
+/** perf's buffer holds a whole run, so it loses nothing. */
+export const ROOMY = ["-m", "256M"];
+
+const evenly = (keys: readonly unknown[]) => (calls: number) =>
+  Object.fromEntries(keys.map((key) => [String(key), calls / keys.length]));
+export const byKey = evenly([...Array(KEYS).keys()]);
+const all = evenly([""]);
+
+interface Aggregation {
+  readonly title: string;
+  readonly faster: number;
+  readonly args: readonly string[];
+  readonly engine: "jump" | "kernel" | "auto";
+  /** `FILE` stands for the program. */
+  readonly script: string;
+  readonly expected: (calls: number) => Counts;
+  readonly kind?: Kind;
+}
+
+function againstBpftrace({ title, faster, args, engine, script, expected, kind = "flat" }: Aggregation): Line[] {
+  const calls = engine === "jump" ? JUMPED : TRAPPED;
+  const hits = Object.values(expected(calls)).reduce((sum, count) => sum + count, 0);
+  const [sonde, peer] = best(
+    () => {
+      const result = exact(hits, args[0]!, ...args.slice(1), "--engine", engine, "--", ...work(kind, calls));
+      assert.deepEqual(countsOf(result.records), expected(calls));
+      return cost(result);
+    },
+    () => cost(bpftrace(script.replaceAll("FILE", program()), work(kind, TRAPPED), expected(TRAPPED))),
+  );
+  return [{ work: `${title}, \`${engine}\``, unit: "ns", sonde, other: ["bpftrace", peer], target: { faster } }];
+}
+
+const COUNT = {
+  title: "count a call",
+  args: ["count", "work"],
+  script: "uprobe:FILE:work { @ = count() }",
+  expected: all,
+};
+
+function recordCost(hits: number, command: string[], ...args: string[]): number {
+  return cost(exact(hits, "record", "--engine", "jump", ...args, "--", ...command));
+}
+
+function againstPerf(title: string, faster: number, calls: [number, number], ours: string[], its: string[]): Line[] {
+  const probe = "work key serial";
+  const [sonde, peer] = withPerfProbes(program(), [probe], () =>
+    best(
+      () => recordCost(calls[0], work("flat", calls[0]), probe, ...ours),
+      () => cost(perfRecord(calls[1], work("flat", calls[1]), ...ROOMY, ...its)),
+    ),
+  );
+  const name = ["perf record", ...its].join(" ");
+  return [{ work: `${title}, \`jump\``, unit: "ns", sonde, other: [name, peer], target: { faster } }];
+}
+
+function entryAndReturn(): Line[] {
+  const calls = 4_000_000;
+  const [sonde, peer] = best(
+    () => recordCost(2 * calls, work("flat", calls), "--calls", "--no-values", "work"),
+    () => cost(uftraceRecord("flat", calls)),
+  );
+  uftraceReport({ work: calls });
+  const target = { faster: 2 };
+  return [{ work: "record entry and return, `jump`", unit: "ns", sonde, other: ["uftrace", peer], target }];
+}
+
+function twoThreads(engine: "jump" | "kernel"): Line {
+  const calls = engine === "jump" ? 4 * JUMPED : TRAPPED;
+  const counting = (threads: number) => () =>
+    cost(exact(threads * calls, "count", "work", "--engine", engine, "--", ...work("flat", calls, threads)));
+  const [sonde, one] = best(counting(2), counting(1));
+  const title = `count in two busy threads, \`${engine}\``;
+  return { work: title, unit: "ns", sonde, other: ["one thread", one], target: { within: 1.3 } };
+}
+
+export const HIT_ROWS: Rows = {
+  count: () => againstBpftrace({ ...COUNT, engine: "jump", faster: 30 }),
+  "count-by": () =>
+    againstBpftrace({
+      title: "count by an argument",
+      faster: 20,
+      args: ["count", "work", "--by", "key"],
+      engine: "jump",
+      script: "uprobe:FILE:work { @[arg0] = count() }",
+      expected: byKey,
+    }),
+  "count-if": () =>
+    againstBpftrace({
+      title: "`--if` that is false but once",
+      faster: 20,
+      args: ["count", "work", "--if", "serial == 7"],
+      engine: "jump",
+      script: "uprobe:FILE:work /arg1 == 7/ { @ = count() }",
+      expected: () => all(1),
+    }),
+  record: () => againstPerf("record a call with two arguments", 15, [JUMPED, TRAPPED], [], []),
+  latency: () =>
+    againstBpftrace({
+      title: "latency histogram",
+      faster: 10,
+      args: ["latency", "work"],
+      engine: "jump",
+      script: `uprobe:FILE:work { @start[tid] = nsecs }
+        uretprobe:FILE:work /@start[tid]/ { @ = hist(nsecs - @start[tid]); delete(@start[tid]) }`,
+      expected: all,
+    }),
+  "record-calls": entryAndReturn,
+  "count-string": () =>
+    againstBpftrace({
+      title: "count by a string behind two pointers",
+      faster: 1,
+      args: ["count", "serve", "--by", "request->kind->name"],
+      engine: "auto",
+      script: "uprobe:FILE:serve { @[str(*(uint64 *)*(uint64 *)(arg0 + 8))] = count() }",
+      expected: evenly(["select", "insert", "update", "delete"]),
+      kind: "named",
+    }),
+  "count-kernel": () => againstBpftrace({ ...COUNT, engine: "kernel", faster: 1 }),
+  stack: () => againstPerf("record a stack", 2, [TRAPPED, 20_000], ["--stack"], ["--call-graph", "dwarf"]),
+  threads: () => [twoThreads("jump"), twoThreads("kernel")],
+};
