@@ -20,6 +20,7 @@ const LEVELS: readonly (readonly ConditionOperator[])[] = [
   ["*", "/", "%"],
 ];
 const OPERATOR = /\|\||&&|[=!<>]=|<<|>>|[-|^&<>+*/%]/y;
+const CAST = /\([a-z_][\w *]*\)\s*(?!(?:and|or)\b)[\w$(]/iy;
 const OPERATOR_LIMIT = 512;
 
 const NANOSECONDS: Readonly<Record<string, number>> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9 };
@@ -48,6 +49,7 @@ class ConditionParser {
       scanner.skipSpace();
       const start = scanner.at;
       if (scanner.sees(/=(?!=)/y)) scanner.fail("a condition cannot assign", start, "compare with ==");
+      if (scanner.sees(/(?:and|or)\b/iy)) scanner.fail("this word is no operator", start, "write && or ||");
       const token = scanner.match(OPERATOR)?.[0];
       const level = LEVELS.findIndex((operators) => operators.some((one) => one === token));
       if (level < loosest) {
@@ -65,6 +67,7 @@ class ConditionParser {
     scanner.skipSpace();
     // `-8(%di)` and `(*p).x` are values, which only look like a negation and a group.
     if (scanner.sees(/[-+]u?\d\w*\(|\([^\s()]+\)(?:->|[.[])/y)) return this.value();
+    if (scanner.sees(CAST)) scanner.fail("a condition has no casts", scanner.at, "put a type after the value: x:s32");
     const operator = scanner.match(/[-+!~]/y)?.[0];
     if (operator) return applied(operator, this.unary(depth + 1));
     if (!scanner.take("(")) return this.literal() ?? this.value();

@@ -11,8 +11,10 @@ const LINE_LIMIT = 2 ** 31 - 1;
 /** Tells `main.c:3` from Go's `main.total:3`. A file with another ending is found once no function is. */
 const SOURCE_FILE = /\.(?:[chsS]|cc|hh|[chit]pp|[ch]xx|[ch]\+\+|C|H|rs|go|inc|inl|tcc|def|asm)$/;
 
-/** A C++ operator's signs, which would otherwise end the name. */
-const OPERATOR = /(?<![\p{L}\p{N}_])operator(?:\(\)|\[\]|(?:[-+%<>=!&|^~/,]+)(?!\d|return))/uy;
+/** What would otherwise end a name: a C++ operator's signs or keyword, a method's `const`, and a dot as Go links it. */
+const OPERATOR =
+  /(?<![\p{L}\p{N}_])operator(?:\(\)|\[\]| (?:new|delete|bool)\b(?:\[\])?|[-+%<>=!&|^~/,]+(?!\d|return))/uy;
+const INSIDE_NAME = /(?<=\)) const\b|%2e/y;
 
 /** @param repeats lets a VALUE come twice, where its TYPE becomes part of its name */
 export function parseProbe(text: string, repeats = false): Probe {
@@ -25,6 +27,9 @@ export function parseProbe(text: string, repeats = false): Probe {
     if (!scanner.skipSpace()) scanner.unexpected();
     if (scanner.done) break;
     const start = scanner.at;
+    if (point.kind !== "marker" && point.at.kind === "pattern" && scanner.sees(/[=<>!|,;{}]|[-+*&/%](?:[\s=]|$)/y)) {
+      scanner.fail("a space ends a pattern", start - 1, "leave the spaces out: they do not count in a match");
+    }
     const spec = readNamedValue(scanner);
     const key = spec.name ?? spec.text;
     if ((spec.name || !repeats) && values.some((other) => (other.name ?? other.text) === key)) {
@@ -78,7 +83,7 @@ function readName(scanner: Scanner): { name: string; glob?: string } {
   if (scanner.sees(/["']/y)) return { name: scanner.quoted() || scanner.fail("expected a function or a file", start) };
   let [name, glob, wild] = ["", "", false];
   for (;;) {
-    const plain = scanner.match(/\\(.)/suy)?.[1] ?? scanner.match(OPERATOR)?.[0];
+    const plain = scanner.match(/\\(.)/suy)?.[1] ?? (scanner.match(OPERATOR) ?? scanner.match(INSIDE_NAME))?.[0];
     const piece = plain ?? readBrackets(scanner) ?? scanner.match(/::|\+\+(?=[-./_a-z:])|[^\s:;@+%\\]/uy)?.[0];
     if (piece === undefined) break;
     name += piece;
@@ -94,7 +99,7 @@ function readBrackets(scanner: Scanner): string | undefined {
   const { text, at } = scanner;
   const close = { "(": ")", "<": ">", "[": "]" }[text[at]!];
   for (let end = at, depth = 0; close && end < text.length; end++) {
-    if (text[end] === text[at]) depth++;
+    if (text[end] === text[at]) scanner.checkDepth(++depth);
     else if (text[end] === close && text[end - 1] !== "-" && --depth === 0) {
       scanner.at = end + 1;
       return text.slice(at, end + 1);

@@ -1,11 +1,13 @@
 /** A position in text that is being parsed, and the errors that point at it. */
+import { isUtf8 } from "node:buffer";
 import { SondeError, withCaret } from "../model/errors.ts";
 
 /** The most characters in one probe, value or condition, and how deep its parts may nest. */
 export const LENGTH_LIMIT = 16384;
 export const DEPTH_LIMIT = 64;
 
-const ESCAPES: Readonly<Record<string, string>> = { n: "\n", t: "\t", r: "\r", 0: "\0", e: "\x1b" };
+const ESCAPES: Readonly<Record<string, number>> = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, e: 27 };
+const PIECE = /\\(?:x([\da-fA-F]{1,2})|([0-3][0-7]{2}|[0-7]{1,2})|u([\da-fA-F]{4})|(.))|[^\\]+/gsu;
 
 export class Scanner {
   at = 0;
@@ -77,10 +79,20 @@ export class Scanner {
   /** Text between two of the quote that is here, with C's escapes. */
   quoted(): string {
     const pattern = this.text[this.at] === "'" ? /'((?:[^'\\]|\\.)*)'/sy : /"((?:[^"\\]|\\.)*)"/sy;
+    const start = this.at + 1;
     const body = this.match(pattern)?.[1] ?? this.fail("this quote is never closed");
-    return body.replace(/\\(?:x([\da-fA-F]{2})|(.))/gs, (_, hex: string | undefined, one: string) =>
-      hex ? String.fromCharCode(Number.parseInt(hex, 16)) : (ESCAPES[one] ?? one),
-    );
+    const pieces = [...body.matchAll(PIECE)].map(({ 0: whole, 1: hex, 2: octal, 3: unicode, 4: one, index }) => {
+      if (hex || octal) return Buffer.of(hex ? Number.parseInt(hex, 16) : Number.parseInt(octal!, 8));
+      if (unicode) return Buffer.from(String.fromCharCode(Number.parseInt(unicode, 16)));
+      if (one === undefined || !/\w/.test(one)) return Buffer.from(one ?? whole);
+      return Buffer.of(
+        ESCAPES[one] ?? this.fail(`there is no escape \\${one}`, start + index, "write a backslash as \\\\"),
+      );
+    });
+    const bytes = Buffer.concat(pieces);
+    if (!isUtf8(bytes))
+      this.fail("these bytes are not UTF-8 text", start, "compare a byte as a number: s[0]:u8 == 0xff");
+    return bytes.toString();
   }
 
   checkDepth(depth: number): void {

@@ -105,7 +105,8 @@ export function withoutGenerics(name: string, all = true): string {
 
 /** What is compared: spaces, and namespaces that the source does not write, do not count. */
 export function canonical(name: string): string {
-  return /[ []|::_/.test(name) ? name.replace(NOISE, "") : name;
+  // Go's linker escapes the dots in the last part of a package's path.
+  return /[ [%]|::_/.test(name) ? name.replace(NOISE, "").replaceAll("%2e", ".") : name;
 }
 
 /** Every spelling that means the function, each canonical. */

@@ -3,6 +3,7 @@
 // sonde: trace scale:2 -- ./prog
 // error: line 2 of scale has no code.*scale:3
 // sonde: trace scale+1 -- ./prog
+// compilers: gcc -O2, clang -O2
 // error: not at the start of an instruction.*scale\+0
 // sonde: trace scale+4000 -- ./prog
 // error: past the end of scale

@@ -1,6 +1,7 @@
 // about: what the optimiser took apart: a pointer to a register, a struct in formulas, a clone's dropped parameter and result, constants
 // build: gcc -O2 -g -o prog "$SRC"
 // sonde: trace 'length limit *limit span label' 'scaled n unused factor' 'scaled%return $retval' 'logged%return $retval' 'used%return $retval' -- ./prog
+// compilers: gcc -O2
 // values: [{"limit":null,"*limit":3,"span":{"from":2,"to":12},"label":"wide"},{"n":10,"unused":77,"factor":3},{"$retval":30},{"n":2,"unused":78,"factor":3},{"$retval":6},{"$retval":null},{"$retval":24}]
 #include <stdio.h>
 
