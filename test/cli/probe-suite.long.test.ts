@@ -9,7 +9,7 @@ if [ "$1" = probe ]; then exec sonde "$@"; fi
 exec perf "$@"
 `;
 
-const FETCH = `download linux-source-6.12
+const FETCH = `fresh download linux-source-6.12
   dpkg --fsys-tarfile ./*.deb | tar -xO --wildcards '*/linux-source-6.12.tar.xz' |
     tar -xJ --strip-components=4 --wildcards '*/tools/perf/tests/shell/*'`;
 

@@ -32,9 +32,12 @@ export type GuestSuite = (test: GuestTest, version: KernelVersion) => void;
 const SCRIPT_SECONDS = 300;
 const TEST_MILLISECONDS = 3_600_000;
 
+/** V8 would copy its built-in code to a new place at each start, and QEMU would translate all of it again. */
+const NODE = [process.execPath, "--no-short-builtin-calls", "--single-threaded"];
+
 /** Gives a `test` whose tests all run in one guest. Call it once in a test file. */
 export function guestTests(version: KernelVersion): GuestTest {
-  const writable = scratch({ sonde: `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(SONDE)} "$@"\n` });
+  const writable = scratch({ sonde: `#!/bin/sh\nexec ${[...NODE, SONDE].map(quote).join(" ")} "$@"\n` });
   fs.chmodSync(path.join(writable, "sonde"), 0o755);
   const environment = `export HOME=/root PATH=${quote(`${writable}:${path.dirname(process.execPath)}`)}:/usr/sbin:/usr/bin`;
   let machine: Machine | undefined;

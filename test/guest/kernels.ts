@@ -1,5 +1,5 @@
 /** Fetches Debian's kernels and their debug files into a cache, once. Tests on the host use the files too. */
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -9,8 +9,8 @@ import { needs } from "../support/needs.ts";
 const PACKAGES = { "6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64" } as const;
 export type KernelVersion = keyof typeof PACKAGES;
 
-/** The modules whose debug files are unpacked. All of them would take 2 GB. */
-const DEBUG_MODULES = ["loop", "fuse"];
+/** All the debug files would take 2 GB. These two come early in the archive, so the rest is not even decompressed. */
+const DEBUG_FILES = "'./usr/lib/debug/boot/vmlinux-*' '*/block/loop.ko'";
 
 export const CACHE = path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), ".cache"), "sonde-guest");
 
@@ -22,36 +22,44 @@ export interface KernelFiles {
   readonly vmlinux: string;
 }
 
-/** Runs `script` in an empty folder, unless that was done before. The folder gets its name once it is complete. */
+/** So that a download which fails is not tried again by each test. */
+const failures = new Map<string, Error>();
+
+/**
+ * Runs `script` in an empty folder, unless that was done before. The folder gets its name once it is complete.
+ * The script's `fresh COMMAND` runs the command again with new package lists if it fails with the old ones.
+ */
 export function cached(name: string, script: string): string {
   const folder = path.join(CACHE, name);
   if (fs.existsSync(folder)) return folder;
   fs.mkdirSync(CACHE, { recursive: true });
   const guarded = `[ ! -d "$0" ] || exit 0
     rm -rf "$0.part"; mkdir "$0.part"; cd "$0.part"
-    download() { apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@"; }
+    fresh() { "$@" || { flock ../apt.lock apt-get -qq update >&2 && "$@"; }; }
+    download() { apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Acquire::Retries=3 download "$@"; }
     ${script}
     rm -f ./*.deb; mv "$0.part" "$0"`;
-  execFileSync("flock", [`${folder}.lock`, "bash", "-eo", "pipefail", "-c", guarded, folder], { stdio: "pipe" });
-  return folder;
+  if (!failures.has(name)) {
+    const { status, stderr } = spawnSync("flock", [`${folder}.lock`, "bash", "-ec", guarded, folder]);
+    if (status === 0) return folder;
+    failures.set(name, new Error(`cannot fetch ${name} into ${CACHE}:\n${stderr}`));
+  }
+  throw failures.get(name);
 }
 
 function unpack(version: KernelVersion): string {
-  // Both packages, unpacked whole under the bare version, serve as well.
-  const whole = path.join(CACHE, version);
-  if (fs.existsSync(whole)) return whole;
-  const modules = DEBUG_MODULES.map((name) => `'*/${name}.ko'`).join(" ");
   return cached(
-    `${version}-slim`,
-    `image=$(apt-cache depends ${PACKAGES[version]} | awk '$1 == "Depends:" && !seen++ { print $2 }')
-    download "$image" "$image-dbg"
+    version,
+    `fetch() {
+      image=$(apt-cache depends ${PACKAGES[version]} | awk '$1 == "Depends:" && !seen++ { print $2 }')
+      [ -n "$image" ] && download "$image" "$image-dbg"
+    }
+    fresh fetch
     dpkg -x "$image"_*.deb .
-    [ -d usr/lib/modules ] || mv lib/modules usr/lib/
+    mkdir -p usr/lib; [ -d usr/lib/modules ] || mv lib/modules usr/lib/
     rm -rf lib; ln -s usr/lib lib
     depmod -b . "\${image#linux-image-}"
-    # tar fails over a module that this kernel has built in.
-    dpkg --fsys-tarfile "$image"-dbg_*.deb | tar -x --wildcards './usr/lib/debug/boot/vmlinux-*' ${modules} || true
-    [ -s usr/lib/debug/boot/vmlinux-* ]`,
+    dpkg --fsys-tarfile "$image"-dbg_*.deb 2>/dev/null | tar -x --occurrence --wildcards ${DEBUG_FILES}`,
   );
 }
 
