@@ -9,6 +9,8 @@ export interface EngineTraits {
   readonly floatRegisters: boolean;
   /** Pages of the shared memory cost nothing until they are touched, so tables can be large. */
   readonly lazyMemory: boolean;
+  /** The code runs inside the traced process, and can load from memory that is proven readable there. */
+  readonly inProcess?: true;
 }
 
 export interface Program {

@@ -82,8 +82,11 @@ export function evaluate(around: Surroundings, expr: Expr, fail: Fail): Expr {
       return absent(Fault.unavailable, fail);
     case "entry":
       return around.entry(expr.value, fail);
-    case "load":
-      return readWord(code, evaluate(around, expr.address, fail), expr.size, expr.space, fail);
+    case "load": {
+      const address = evaluate(around, expr.address, fail);
+      if (expr.space === "mapped" && around.traits.inProcess) return code.let(at(address, 0, expr.size));
+      return readWord(code, address, expr.size, expr.space, fail);
+    }
     case "binary":
       return arithmetic(
         code,

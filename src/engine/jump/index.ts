@@ -44,7 +44,7 @@ function unavailable(target: Target): Obstacle | undefined {
 
 export const jumpEngine: Engine = {
   name: "jump",
-  traits: { floatRegisters: true, lazyMemory: true },
+  traits: { floatRegisters: true, lazyMemory: true, inProcess: true },
   unavailable,
   unplaceable: (program) => catalogOf(program).refusals(),
   async attach(program, target, options) {

@@ -6,14 +6,11 @@ import { type Format, PAYLOAD_HEADER } from "../../model/payload.ts";
 import type { Site } from "../../model/plan.ts";
 import type { HitBatch, SideRecord } from "../../model/records.ts";
 import type { Path } from "../../target/stacks.ts";
-import type { RecordSink } from "./rings.ts";
+import { BATCH, type RecordBatch } from "./rings.ts";
 import type { SharedMemory } from "./shared.ts";
 import type { StackReader } from "./stacks.ts";
 import type { TallyReader } from "./tallies.ts";
 import { Threads } from "./threads.ts";
-
-/** Few enough that a batch's records are still in the cache when a view reads them. */
-const BATCH = 4096;
 
 function formatOf(site: Site, object: string, message: Omit<Extract<Message, { kind: "hit" }>, "kind">): Format {
   const { group, kind, address, function: name, file, line, call } = site;
@@ -60,20 +57,16 @@ export class Catalogue {
   }
 }
 
-export class Collector implements RecordSink {
-  full = false;
+export class Collector {
   hits = 0;
-  private length = 0;
-  private taken = 0;
+  /** Records that no probe could have sent. */
+  lost = 0;
   private readonly format = new Uint32Array(BATCH);
-  private readonly time = new Float64Array(BATCH);
   private readonly thread = new Uint32Array(BATCH);
-  private readonly offset = new Uint32Array(BATCH);
-  private readonly size = new Uint32Array(BATCH);
   private readonly paths: (Path | undefined)[] = [];
   private readonly threads: Threads;
   private waiting: SideRecord[] = [];
-  private due: SideRecord[] = [];
+  private readonly due: SideRecord[] = [];
   private nextSide = Infinity;
 
   constructor(
@@ -93,7 +86,7 @@ export class Collector implements RecordSink {
   }
 
   /** Lets the side records up to a time through. */
-  passUntil(time: number): void {
+  private passUntil(time: number): void {
     const later = this.waiting.findIndex((record) => record.time > time);
     for (const record of this.waiting.splice(0, later < 0 ? Infinity : later)) {
       this.stacks?.note(record);
@@ -102,60 +95,68 @@ export class Collector implements RecordSink {
     this.nextSide = this.waiting[0]?.time ?? Infinity;
   }
 
-  take(record: number, recordSize: number, word: number, time: number): boolean {
-    const { catalogue } = this;
-    const site = word >>> MESSAGE_BITS;
-    if (site >= this.sites.length) return false;
-    const index = catalogue.first[site]! + (word & ((1 << MESSAGE_BITS) - 1));
-    const size = recordSize - RingRecord.payload;
-    if (index >= catalogue.first[site + 1]! || size < catalogue.size[index]!) return false;
-    if (time >= this.nextSide) this.passUntil(time);
-    this.full = ++this.taken === BATCH;
-    const format = catalogue.format[index]!;
-    if (format < 0) return this.takeOther(record, size, site, catalogue.messages[index]!);
-    const hit = this.length++;
-    this.format[hit] = format;
-    this.time[hit] = time;
-    this.thread[hit] = this.threads.numberOf(record);
-    this.offset[hit] = record + RingRecord.payload;
-    this.size[hit] = size;
-    if (this.stacks) this.paths[hit] = this.pathOf(record, catalogue.messages[index]!);
-    return true;
+  /**
+   * Empties a batch. Gives the side records that are due, then the hits, which share the batch's columns.
+   * @param caughtUp all side records are due
+   */
+  collect(batch: RecordBatch, caughtUp: boolean): (SideRecord | HitBatch)[] {
+    const length = this.keepHits(batch);
+    if (caughtUp) this.passUntil(Infinity);
+    const { format, thread, threads, stacks } = this;
+    const { time, offset, size } = batch;
+    const records: (SideRecord | HitBatch)[] = this.due.splice(0);
+    threads.number(offset, length, thread);
+    const columns = { format, time, thread, threads: threads.list, offset, size, data: this.memory.bytes };
+    const named = stacks && { stacks: this.paths.splice(0).map((path) => path && stacks.stacks.stackOf(path)) };
+    if (length > 0) records.push({ type: "hits", length, ...columns, ...named });
+    this.hits += length;
+    batch.length = 0;
+    return records;
   }
 
-  private pathOf(record: number, message: Message): Path | undefined {
+  /** Moves the hits to the front of the batch, and gives how many there are. */
+  private keepHits({ length, offset: offsets, size: sizes, message: words, time: times }: RecordBatch): number {
+    const { first, format: formats, size: smallest, messages } = this.catalogue;
+    const { format: kept, stacks } = this;
+    const [bits, sites] = [MESSAGE_BITS, this.sites.length];
+    let hits = 0;
+    for (let each = 0; each < length; each++) {
+      const word = words[each]!;
+      const size = sizes[each]!;
+      const site = word >>> bits;
+      const index = site < sites ? first[site]! + (word - (site << bits)) : -1;
+      if (index < 0 || index >= first[site + 1]! || size < smallest[index]!) {
+        this.lost++;
+        continue;
+      }
+      if (times[each]! >= this.nextSide) this.passUntil(times[each]!);
+      const format = formats[index]!;
+      if (format < 0) {
+        this.takeOther(offsets[each]!, size, site, messages[index]!);
+        continue;
+      }
+      if (stacks) this.paths[hits] = this.pathOf(offsets[each]!, messages[index]!);
+      if (hits !== each) {
+        offsets[hits] = offsets[each]!;
+        sizes[hits] = size;
+        times[hits] = times[each]!;
+      }
+      kept[hits++] = format;
+    }
+    return hits;
+  }
+
+  private pathOf(payload: number, message: Message): Path | undefined {
     if (message.kind === "stack" || message.stack === undefined) return undefined;
-    return this.stacks?.pathOf(this.memory.count(record + RingRecord.payload + message.stack));
+    return this.stacks?.pathOf(this.memory.count(payload + message.stack));
   }
 
-  private takeOther(record: number, size: number, site: number, message: Message): boolean {
-    const payload = record + RingRecord.payload;
+  private takeOther(payload: number, size: number, site: number, message: Message): void {
     if (message.kind === "stack")
-      this.stacks?.define(this.memory.words[(record + RingRecord.pid) >>> 2]!, payload, size);
+      this.stacks?.define(this.memory.words[(payload - RingRecord.payload + RingRecord.pid) >>> 2]!, payload, size);
     else if (message.kind === "key") {
       const event = message.event === SITE_EVENT ? this.sites[site]!.event : message.event;
-      this.tallies.add(event, message, payload, size, this.pathOf(record, message));
+      this.tallies.add(event, message, payload, size, this.pathOf(payload, message));
     }
-    return true;
-  }
-
-  /** What has been taken: the side records, then the hits. The next `take` reuses the batch's columns. */
-  empty(): (SideRecord | HitBatch)[] {
-    const { length, format, time, thread, offset, size } = this;
-    const records: (SideRecord | HitBatch)[] = this.due;
-    const columns = { format, time, thread, threads: this.threads.list, offset, size, data: this.memory.bytes };
-    if (length > 0)
-      records.push({
-        type: "hits",
-        length,
-        ...columns,
-        ...(this.stacks && { stacks: this.paths.splice(0).map((path) => path && this.stacks?.stacks.stackOf(path)) }),
-      });
-    this.hits += length;
-    this.due = [];
-    this.length = this.taken = 0;
-    this.full = false;
-    this.threads.trim();
-    return records;
   }
 }

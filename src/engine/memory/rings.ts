@@ -4,15 +4,26 @@ import { PAYLOAD_HEADER, PAYLOAD_LIMIT } from "../../model/payload.ts";
 import { Lane } from "./lane.ts";
 import type { SharedMemory } from "./shared.ts";
 
-export interface RecordSink {
-  /** It wants no more until it has been emptied. */
-  readonly full: boolean;
-  /** `offset` is the record's. Answers false if it is no record that a probe could have sent. */
-  take(offset: number, size: number, message: number, time: number): boolean;
+/** Few enough that a batch's records are still in the cache when a view reads them. */
+export const BATCH = 4096;
+
+/** Records whose size makes sense, as columns. `offset` and `size` are the payload's. */
+export class RecordBatch {
+  length = 0;
+  readonly offset = new Uint32Array(BATCH);
+  readonly size = new Uint32Array(BATCH);
+  readonly message = new Uint32Array(BATCH);
+  readonly time = new Float64Array(BATCH);
+
+  get full(): boolean {
+    return this.length === BATCH;
+  }
 }
 
 /** An unfinished record holds up all later ones for this long. Its writer is then stopped or dead. */
 const PATIENCE_MILLISECONDS = 1000;
+
+const CLOCK_SLACK_NANOSECONDS = 10_000;
 
 const SMALLEST = RingRecord.payload + PAYLOAD_HEADER;
 const LARGEST = RingRecord.payload + PAYLOAD_LIMIT;
@@ -22,6 +33,8 @@ export class Rings {
   lost = 0;
   /** The time of the last record. */
   time = 0;
+  /** No record that `look` found can be later. One that says so must not hold back the time of all others. */
+  private latest = 0;
   private readonly lanes: readonly Lane[];
 
   constructor(
@@ -39,6 +52,7 @@ export class Rings {
     if (lanes.every((lane) => lane.settled === lane.cursor)) return 0;
     for (const lane of lanes) lane.changeEpoch();
     for (const lane of lanes) lane.head = lane.readHead();
+    this.latest = Number(process.hrtime.bigint()) - this.originNanoseconds + CLOCK_SLACK_NANOSECONDS;
     return Math.max(...lanes.map((lane) => (lane.head - lane.cursor) | 0)) / this.ring.capacity;
   }
 
@@ -51,14 +65,14 @@ export class Rings {
     return this.lanes.reduce((sum, lane) => sum + lane.gaps.length, 0);
   }
 
-  /** Gives records to the sink until it is full or none is left. They stay valid until `release`. */
-  read(sink: RecordSink, patient: boolean): void {
+  /** Adds records to the batch until it is full or none is left. They stay valid until `release`. */
+  read(batch: RecordBatch, patient: boolean): void {
     const { lanes } = this;
     for (const lane of lanes) {
-      if (lane.gaps.length > 0) this.revisit(lane, sink);
+      if (lane.gaps.length > 0) this.revisit(lane, batch);
       lane.next = this.timeAt(lane);
     }
-    while (!sink.full) {
+    while (!batch.full) {
       let first = lanes[0]!;
       let second = Infinity;
       let unsettled = false;
@@ -69,12 +83,10 @@ export class Rings {
         if (lane.next < first.next) first = lane;
       }
       if (!unsettled || first.next === Infinity) return;
-      if (first.next > -Infinity) this.run(first, second, sink);
+      if (first.next > -Infinity) first.cursor = this.run(first, first.cursor, first.settled, first.head, second, batch);
       else if (patient && !this.waitedEnough(first)) return;
-      else {
-        first.skip();
-        first.next = this.timeAt(first);
-      }
+      else first.skip();
+      first.next = this.timeAt(first);
     }
   }
 
@@ -94,24 +106,43 @@ export class Rings {
     return words[time + 1]! * 2 ** 32 - this.originNanoseconds + words[time]!;
   }
 
-  private run(lane: Lane, until: number, sink: RecordSink): void {
-    do {
-      const size = this.deliver(lane.offsetOf(lane.cursor), (lane.head - lane.cursor) | 0, lane.next, sink);
-      lane.cursor = (lane.cursor + size) | 0;
-      lane.next = this.timeAt(lane);
-    } while (lane.next <= until && lane.next > -Infinity && ((lane.settled - lane.cursor) | 0) > 0 && !sink.full);
-  }
-
-  /** Gives how many of the `room` bytes it used: all of them if the record is damaged. */
-  private deliver(offset: number, room: number, time: number, sink: RecordSink): number {
+  /**
+   * Takes the finished record at `from`, and those after it that start before `to` and are no later than `until`.
+   * Gives the next position, which is `end` after a damaged record. This is the cost of reading, so it calls nothing.
+   */
+  private run({ base, mask }: Lane, from: number, to: number, end: number, until: number, batch: RecordBatch): number {
+    const { originNanoseconds, latest } = this;
     const { words } = this.memory;
-    const size = words[(offset + RingRecord.size) >>> 2]!;
-    const fits = size >= SMALLEST && size <= LARGEST && size <= room && (size & 7) === 0;
-    // Two processors' clocks, or a record that was passed over, can be a little behind.
-    const ordered = Math.max(time, this.time);
-    if (fits && sink.take(offset, size, words[(offset + RingRecord.message) >>> 2]! - 1, ordered)) this.time = ordered;
-    else this.lost++;
-    return fits ? size : room;
+    const { offset: offsets, size: sizes, message: messages, time: times } = batch;
+    // The bundle makes variables of constants, which a loop would load again and again.
+    const [sizeWord, messageWord, timeWord] = [RingRecord.size >> 2, RingRecord.message >> 2, RingRecord.time >> 2];
+    const [header, smallest, largest, most] = [RingRecord.payload, SMALLEST, LARGEST, BATCH];
+    let { length } = batch;
+    let last = this.time;
+    let position = from;
+    do {
+      const offset = base + (position & mask);
+      const at = offset >> 2;
+      const message = words[at + messageWord]!;
+      const time = words[at + timeWord + 1]! * 2 ** 32 - originNanoseconds + words[at + timeWord]!;
+      if (position !== from && (message === 0 || time > until)) break;
+      const size = words[at + sizeWord]!;
+      if (size < smallest || size > largest || size > ((end - position) | 0) || (size & 7) !== 0) {
+        this.lost++;
+        position = end;
+        break;
+      }
+      // Two processors' clocks, or a record that was passed over, can be a little behind.
+      if (time > last) last = time < latest ? time : latest;
+      offsets[length] = offset + header;
+      sizes[length] = size - header;
+      messages[length] = message - 1;
+      times[length++] = last;
+      position = (position + size) | 0;
+    } while (((to - position) | 0) > 0 && length < most);
+    batch.length = length;
+    this.time = last;
+    return position;
   }
 
   private waitedEnough(lane: Lane): boolean {
@@ -123,18 +154,14 @@ export class Rings {
     return gone || Date.now() - lane.blockedSince > PATIENCE_MILLISECONDS;
   }
 
-  private revisit(lane: Lane, sink: RecordSink): void {
+  private revisit(lane: Lane, batch: RecordBatch): void {
     for (const gap of lane.gaps) {
-      while (gap.from !== gap.to && !sink.full) {
-        const offset = lane.offsetOf(gap.from);
-        const time = this.timeOf(offset);
-        if (time === -Infinity) break;
-        gap.from = (gap.from + this.deliver(offset, (gap.to - gap.from) | 0, time, sink)) | 0;
-      }
+      if (!batch.full && this.timeOf(lane.offsetOf(gap.from)) > -Infinity)
+        gap.from = this.run(lane, gap.from, gap.to, gap.to, Infinity, batch);
     }
     // A thread that died in a hook never ran the probed instruction, so no hit is lost with it.
-    lane.gaps = lane.gaps.filter((gap) => gap.from !== gap.to && (sink.full || !lane.writerIsGone(gap)));
-    if (sink.full || this.lanes.some((other) => other.gaps.length === 0)) return;
+    lane.gaps = lane.gaps.filter((gap) => gap.from !== gap.to && (batch.full || !lane.writerIsGone(gap)));
+    if (batch.full || this.lanes.some((other) => other.gaps.length === 0)) return;
     // With a gap in every lane all writers would stop, so the oldest here is given up.
     lane.gaps.shift();
     this.lost++;

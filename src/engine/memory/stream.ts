@@ -4,7 +4,7 @@ import { Control, type RingRegion } from "../../compile/memory/layout.ts";
 import type { RecordStream, StreamHeader, StreamRecord, Summary, Tallies } from "../../model/records.ts";
 import type { Attachment, EngineName } from "../engine.ts";
 import { Catalogue, Collector } from "./collector.ts";
-import { Rings } from "./rings.ts";
+import { RecordBatch, Rings } from "./rings.ts";
 import { SharedMemory } from "./shared.ts";
 import type { StackReader } from "./stacks.ts";
 import { Sweeper } from "./sweep.ts";
@@ -38,6 +38,7 @@ export class LiveStream implements RecordStream {
   private readonly rings: Rings | undefined;
   private readonly tallies: TallyReader;
   private readonly collector: Collector;
+  private readonly batch = new RecordBatch();
   private aggregated = 0;
   private records: AsyncGenerator<StreamRecord> | undefined;
   private detaching: Promise<void> | undefined;
@@ -79,8 +80,8 @@ export class LiveStream implements RecordStream {
     if (this.last) return this.last;
     const { plan } = this.compiled;
     const { engine, countedApart } = this.options;
-    const lost =
-      this.memory.count(Control.lost) + this.attachment.missed() + (this.rings?.lost ?? 0) + this.tallies.lost;
+    const unread = (this.rings?.lost ?? 0) + this.collector.lost + this.tallies.lost;
+    const lost = this.memory.count(Control.lost) + this.attachment.missed() + unread;
     const handled = [...this.tallies.byEvent("handled").values()].reduce((sum, count) => sum + count, 0);
     const hits = countedApart ? Math.max(handled, lost) : this.collector.hits + this.aggregated + lost;
     return { type: "summary", engine, sites: plan.sites.length, hits, lost, skipped: plan.skipped };
@@ -151,16 +152,15 @@ export class LiveStream implements RecordStream {
 
   /** Gives how full the rings were, or nearly 0 if nothing could be read. */
   private *drain(patient: boolean): Generator<StreamRecord, number> {
-    const { rings, collector } = this;
+    const { rings, collector, batch } = this;
     const share = rings?.look() ?? 0;
     const before = rings?.time;
     collector.queue(this.attachment.sideRecords());
     for (let more = true; more; rings?.release()) {
-      rings?.read(collector, patient);
-      more = collector.full;
+      rings?.read(batch, patient);
+      more = batch.full;
       // With no record on its way, whatever comes next is later than every side record.
-      if (!more && (!patient || !rings?.pending)) collector.passUntil(Infinity);
-      yield* collector.empty();
+      yield* collector.collect(batch, !more && (!patient || !rings?.pending));
     }
     return rings?.time === before ? Math.min(share, BUSY_SHARE) : share;
   }

@@ -3,7 +3,8 @@ import { RingRecord } from "../../compile/memory/layout.ts";
 import type { Thread } from "../../model/records.ts";
 import type { SharedMemory } from "./shared.ts";
 
-const WORDS = (RingRecord.time - RingRecord.comm) / 4;
+/** A name, a tid and a pid. */
+const WORDS = 6;
 const COMM_SIZE = RingRecord.tid - RingRecord.comm;
 
 /** Past this many, the numbering starts again, so that a run with ever new threads holds steady memory. */
@@ -13,40 +14,53 @@ export class Threads {
   list: Thread[] = [];
   private identities: Uint32Array[] = [];
   private readonly byTid = new Map<number, number>();
-  private last = -1;
-  private lastIdentity: Uint32Array = new Uint32Array(WORDS);
 
   constructor(private readonly memory: SharedMemory) {}
 
-  numberOf(record: number): number {
-    const at = (record + RingRecord.comm) >>> 2;
-    if (this.last >= 0 && this.matches(this.lastIdentity, at)) return this.last;
-    const { words, bytes } = this.memory;
-    const tid = words[(record + RingRecord.tid) >>> 2]!;
-    let number = this.byTid.get(tid);
-    if (number === undefined || !this.matches(this.identities[number]!, at)) {
-      const [comm = ""] = bytes.toString("utf8", at * 4, at * 4 + COMM_SIZE).split("\0");
-      number = this.list.push({ pid: words[(record + RingRecord.pid) >>> 2]!, tid, comm }) - 1;
-      this.identities.push(words.slice(at, at + WORDS));
-      this.byTid.set(tid, number);
+  /** Fills `numbers` with an index into `list` for each payload. */
+  number(payloads: Uint32Array, length: number, numbers: Uint32Array): void {
+    if (this.list.length >= REMEMBERED) this.forget();
+    const { words } = this.memory;
+    const back = RingRecord.payload - RingRecord.comm;
+    let number = -1;
+    let identity: Uint32Array | undefined;
+    for (let hit = 0; hit < length; hit++) {
+      const at = (payloads[hit]! - back) >> 2;
+      if (identity === undefined || !matches(identity, words, at)) {
+        number = this.numberOf(at);
+        identity = this.identities[number];
+      }
+      numbers[hit] = number;
     }
-    this.last = number;
-    this.lastIdentity = this.identities[number]!;
-    return number;
   }
 
-  /** Only between batches. */
-  trim(): void {
-    if (this.list.length < REMEMBERED) return;
+  private numberOf(at: number): number {
+    const { words, bytes } = this.memory;
+    const wordOf = (member: number): number => words[at + (member - RingRecord.comm) / 4]!;
+    const tid = wordOf(RingRecord.tid);
+    const known = this.byTid.get(tid);
+    if (known !== undefined && matches(this.identities[known]!, words, at)) return known;
+    const [comm = ""] = bytes.toString("utf8", at * 4, at * 4 + COMM_SIZE).split("\0");
+    this.byTid.set(tid, this.list.length);
+    this.identities.push(words.slice(at, at + WORDS));
+    return this.list.push({ pid: wordOf(RingRecord.pid), tid, comm }) - 1;
+  }
+
+  private forget(): void {
     this.list = [];
     this.identities = [];
     this.byTid.clear();
-    this.last = -1;
   }
+}
 
-  private matches(identity: Uint32Array, at: number): boolean {
-    const { words } = this.memory;
-    for (let word = 0; word < WORDS; word++) if (identity[word] !== words[at + word]) return false;
-    return true;
-  }
+/** Written out, since it runs for every hit. */
+function matches(identity: Uint32Array, words: Uint32Array, at: number): boolean {
+  return (
+    identity[4] === words[at + 4] &&
+    identity[5] === words[at + 5] &&
+    identity[0] === words[at] &&
+    identity[1] === words[at + 1] &&
+    identity[2] === words[at + 2] &&
+    identity[3] === words[at + 3]
+  );
 }
