@@ -1,16 +1,14 @@
 /** Chooses an engine for a plan. Each is loaded only if it is tried. */
 import { type Compiled, compile } from "../compile/compile.ts";
-import { needsFloats, readsPerHit } from "../compile/cost.ts";
+import { needsFloats } from "../compile/cost.ts";
 import type { Job } from "../compile/hit.ts";
 import type { Engine, EngineName, Obstacle } from "../engine/engine.ts";
 import { SondeError } from "../model/errors.ts";
 import type { Plan, Site } from "../model/plan.ts";
 import type { Target } from "../model/request.ts";
+import { trapIsCheaper } from "./hit-cost.ts";
 
 export type EngineChoice = EngineName | "auto";
-
-/** The jump engine makes a system call for each read through a pointer. This many cost as much as a trap. */
-const READS_PER_TRAP = 4;
 
 export async function loadEngine(name: EngineName): Promise<Engine> {
   if (name === "jump") return (await import("../engine/jump/index.ts")).jumpEngine;
@@ -27,7 +25,7 @@ function preferences(plan: Plan, target: Target, choice: EngineChoice): EngineNa
   if (target.kind === "system" || plan.objects.some((object) => object.kind !== "file")) return ["kernel"];
   if (needsFloats(plan)) return ["jump", "kernel"];
   // Attaching by ptrace stops the process for a moment, which it can notice.
-  const trapped = target.kind === "process" || readsPerHit(plan) > READS_PER_TRAP;
+  const trapped = target.kind === "process" || trapIsCheaper(plan, target.argv);
   return trapped ? ["kernel", "jump"] : ["jump", "kernel"];
 }
 

@@ -1,7 +1,7 @@
 /** What Linux's probes make of x86-64: where they save registers, and which instructions they can stand on. */
 import { X86 } from "../registers.ts";
 import type { Decoder } from "./decoder.ts";
-import { Opcode, Prefix } from "./opcodes.ts";
+import { Flow, Opcode, Prefix } from "./opcodes.ts";
 
 /** `struct pt_regs`, word by word. */
 // biome-ignore format: a table
@@ -69,4 +69,10 @@ export function probeMayFollow(decoder: Decoder): boolean {
   if (decoder.isNop) return true;
   if (!(prefixes & Prefix.vector)) return false;
   return opcode >> 8 === 1 ? WRITES_VECTORS.has(opcode & 0xff) : BROADCASTS.includes(opcode);
+}
+
+/** The kernel does these itself. It single-steps all others, which takes a second trap and costs far more. */
+export function isEmulated({ flow, opcode }: Decoder): boolean {
+  const branches = flow === Flow.jump || flow === Flow.branch || flow === Flow.call;
+  return branches || opcode === Opcode.nop || (opcode & ~7) === Opcode.push;
 }

@@ -92,6 +92,9 @@ export const ARENA = {
   journalLength: [76, 4],
   /** They end at the journal. */
   origins: [80, 4],
+  /** The object's `.rodata`, which is readable for as long as its code runs. */
+  constants: [88, 8],
+  constantsSize: [96, 8],
 } as const;
 export const ARENA_HEADER_SIZE = 128;
 

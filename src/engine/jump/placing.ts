@@ -90,13 +90,18 @@ function headerFor(tid: number, maps: readonly MapEntry[], { control }: Home) {
   };
 }
 
-function patch(
-  { runtime, reports }: Session,
-  visit: Visit,
-  home: Home,
-  { subject, bias, inode }: Loaded,
-  { start, end }: Range,
-): void {
+/** Nothing makes a section header tell the truth, so the maps decide. */
+function constantsOf({ subject, bias, inode }: Loaded, maps: readonly MapEntry[]) {
+  const { address = 0, size = 0, offset = 0 } = subject.binary.elf.section(".rodata") ?? {};
+  const start = address + bias;
+  const map = maps.find((each) => each.start <= start && start + size <= each.end);
+  const backed = subject.binary.elf.offsetOf(address + size - 1) === offset + size - 1;
+  const readable = backed && map?.inode === inode && map.permissions.startsWith("r-");
+  return readable ? { constants: start, constantsSize: size } : {};
+}
+
+function patch({ runtime, reports }: Session, visit: Visit, home: Home, loaded: Loaded, { start, end }: Range): void {
+  const { subject, bias, inode } = loaded;
   const { memory, maps, stopped } = visit;
   const image = buildArena(subject, runtime, bias, start);
   const semaphores = new Set(subject.hooks.flatMap(({ semaphore }) => semaphore ?? []));
@@ -108,6 +113,7 @@ function patch(
   const changes = mismatch ? [] : [...image.changes, ...raised];
   const list = home.control + Process.firstArena;
   const own = {
+    ...constantsOf(loaded, maps),
     bias,
     inode,
     size: end - start,

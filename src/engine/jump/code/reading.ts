@@ -90,6 +90,9 @@ function emitPart(context: Context): Label {
   code.load(rax, rdx);
   code.op("xor", rax, rsp);
   code.branch("b", rax, imm(PAGE_SIZE), direct);
+  code.load(rax, rdx);
+  code.op("sub", rax, header("constants"));
+  code.branch("b", rax, header("constantsSize"), direct);
   code.load(rcx, header("control"));
   jumpIfForbidden(code, rcx, Forbidden.syscalls, none);
   code.branch("ne", at(rcx, Wiped.threaded), imm(0), threaded, 4);
