@@ -7,7 +7,7 @@ export const LENGTH_LIMIT = 16384;
 export const DEPTH_LIMIT = 64;
 
 const ESCAPES: Readonly<Record<string, number>> = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, e: 27 };
-const PIECE = /\\(?:x([\da-fA-F]{1,2})|([0-3][0-7]{2}|[0-7]{1,2})|u([\da-fA-F]{4})|(.))|[^\\]+/gsu;
+const PIECE = /\\(?:x([\da-fA-F]{1,2})|([0-3][0-7]{2}|[0-7]{1,2})|u(?![dD][89a-fA-F])([\da-fA-F]{4})|(.))|[^\\]+/gsu;
 
 export class Scanner {
   at = 0;

@@ -1,0 +1,3 @@
+import { fuzzGrammar } from "./fuzz.ts";
+
+fuzzGrammar(300_000);
