@@ -46,7 +46,7 @@ export const Attr = {
   end: 128,
 } as const;
 export const AttrType = { software: 1, tracepoint: 2 } as const;
-export const AttrFlag = { sampleIdAll: 1 << 18, useClock: 1 << 25 } as const;
+export const AttrFlag = { excludeKernel: 1 << 5, sampleIdAll: 1 << 18, useClock: 1 << 25 } as const;
 export const SOFTWARE_DUMMY = 9;
 export const CLOCK_MONOTONIC = 1;
 

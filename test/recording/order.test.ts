@@ -14,6 +14,7 @@ function pipeForm(parts: Buffer[], more = 0): string {
   const attr = Buffer.alloc(Attr.end);
   attr.writeUInt32LE(AttrType.software, Attr.type);
   attr.writeUInt32LE(Attr.end, Attr.size);
+  attr.writeUInt32LE(1, Attr.period);
   attr.writeUInt32LE(Sample.tid | Sample.time | more, Attr.sampleType);
   attr.writeUInt32LE(AttrFlag.sampleIdAll, Attr.flags);
   const path = `${scratch()}/perf.data`;

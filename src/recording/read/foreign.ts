@@ -23,7 +23,7 @@ import { Damage, typeOf, type Window } from "./window.ts";
 export interface ForeignOptions {
   /** Without one, hits have neither stacks nor places. */
   readonly namer: Namer | undefined;
-  /** Unset: only if the samples have call chains. A sample without one has its own address as its stack. */
+  /** Unset: only for a profile, or if the samples have call chains. A sample without one has its own address as its stack. */
   readonly stacks: boolean | undefined;
   /** Give each site of a probe a format of its own, with its address, function and line. */
   readonly places: boolean;
@@ -65,7 +65,9 @@ export class ForeignDialect implements Dialect, Disposable {
       if (format.kind === "point" && returning.has(format.event)) this.formats[index] = { ...format, kind: "entry" };
     }
     const { namer, places } = options;
-    const stacks = namer && (options.stacks ?? sources.some(({ source }) => source.sampleType & Sample.callChain));
+    const hasPart = (part: number): boolean => sources.some(({ source }) => source.sampleType & part);
+    const isProfile = this.events > 0 && hasPart(Sample.ip) && !hasPart(Sample.raw);
+    const stacks = namer && (options.stacks ?? (hasPart(Sample.callChain) || isProfile));
     const unwindable = (this.features.arch ?? "x86_64") === "x86_64";
     this.details = {
       ...(stacks && { stack: (sample) => namer.stack(rawStack(sample, unwindable)) }),
@@ -133,8 +135,9 @@ export class ForeignDialect implements Dialect, Disposable {
     const word = (at: number) => attr.readUInt32LE(at);
     const [type, config, sampleType] = [word(Attr.type), word(Attr.config), word(Attr.sampleType)];
     const shape = shapeOf(sampleType, (word(Attr.flags) & AttrFlag.sampleIdAll) !== 0);
-    // perf's own event for side records never has a sample, so none may fit.
-    if (type === AttrType.software && config === SOFTWARE_DUMMY) return sourceOf(shape, 0, { leastRaw: 2 ** 16 });
+    // No sample may fit perf's own event for side records, or an event that is only counted, as by `perf stat`.
+    const isDummy = type === AttrType.software && config === SOFTWARE_DUMMY;
+    if (isDummy || readCount(attr, Attr.period) === 0) return sourceOf(shape, 0, { leastRaw: 2 ** 16 });
     const tracepoint = type === AttrType.tracepoint ? this.features.tracepoints.get(config) : undefined;
     const name =
       given ??

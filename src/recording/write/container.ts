@@ -56,13 +56,14 @@ export class Container {
   private readonly features: [number, Buffer][];
   private readonly buildIds = new Map<string, Buffer>();
 
-  constructor(header: StreamHeader, events: readonly PerfEvent[]) {
+  /** @param userOnly no site is in the kernel, so `perf report` need not warn that it lacks the kernel's symbols */
+  constructor(header: StreamHeader, events: readonly PerfEvent[], userOnly: boolean) {
     const sampleType = ownSampleType(header.formats.length, header.stacks === true);
     const distinct = [...new Set(events)];
     this.described = distinct.flatMap(({ id, group, name, formats }) =>
       Array.from({ length: Math.ceil(formats.length / IDS_PER_RECORD) }, (_, part) => ({
         name: `${group}:${name}`,
-        attr: attribute(AttrType.tracepoint, id, sampleType),
+        attr: attribute(AttrType.tracepoint, id, sampleType, userOnly),
         ids: formats.slice(part * IDS_PER_RECORD, (part + 1) * IDS_PER_RECORD).map((format) => u64(format + 1)),
       })),
     );
@@ -70,7 +71,7 @@ export class Container {
     else
       this.described.push({
         name: "dummy",
-        attr: attribute(AttrType.software, SOFTWARE_DUMMY, sampleType),
+        attr: attribute(AttrType.software, SOFTWARE_DUMMY, sampleType, userOnly),
         ids: [u64(1)],
       });
     const command = ["sonde", "record", ...(header.probes ?? []), ...(header.command ? ["--", ...header.command] : [])];
@@ -145,14 +146,14 @@ export class Container {
   }
 }
 
-function attribute(type: number, config: number, sampleType: number): Buffer {
+function attribute(type: number, config: number, sampleType: number, userOnly: boolean): Buffer {
   const attr = Buffer.alloc(Attr.end);
   attr.writeUInt32LE(type, Attr.type);
   attr.writeUInt32LE(Attr.end, Attr.size);
   attr.writeUInt32LE(config, Attr.config);
   attr.writeUInt32LE(1, Attr.period);
   attr.writeUInt32LE(sampleType, Attr.sampleType);
-  attr.writeUInt32LE(AttrFlag.sampleIdAll | AttrFlag.useClock, Attr.flags);
+  attr.writeUInt32LE(AttrFlag.sampleIdAll | AttrFlag.useClock | (userOnly ? AttrFlag.excludeKernel : 0), Attr.flags);
   attr.writeUInt32LE(CLOCK_MONOTONIC, Attr.clock);
   return attr;
 }

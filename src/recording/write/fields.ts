@@ -91,7 +91,7 @@ class EventText {
 
   text(): string {
     const print = [`"${this.shown.join(" ")}"`, ...this.printArguments].join(", ");
-    return `format:\n${this.lines.join("\n")}${this.shown.length > 0 ? "\n" : ""}\nprint fmt: ${print}\n`;
+    return `format:\n${this.lines.join("\n")}\n\nprint fmt: ${print}\n`;
   }
 
   rendered(label: string, offset: number): void {

@@ -58,7 +58,8 @@ class Writer {
   ) {
     const { header } = stream;
     const events = eventsOf(header.formats);
-    this.container = new Container(header, events);
+    const userOnly = places.length > 0 && !places.some((place) => "kernel" in place);
+    this.container = new Container(header, events, userOnly);
     this.addresses = new SiteAddresses(places);
     this.timed = new TimedRecords(header.origin, events.length > 1);
     this.samples = new SampleWriter(output, header, events, this.addresses, this.timed, render);
