@@ -1,24 +1,17 @@
 /** A unit's line table. A row becomes an object only when a question finds it. */
 import type { Address } from "../../model/address.ts";
-import {
-  Column,
-  type FileTable,
-  Flag,
-  type LineProgram,
-  readLineProgram,
-  readSequence,
-  type Sequence,
-} from "./line-program.ts";
+import { type FileTable, type LineProgram, readLineProgram } from "./line-program.ts";
+import { Column, Flag, readSequence, type Sequence } from "./sequences.ts";
 import type { LineRow, LineTable, Range } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
 
 /** Where, in a sequence's numbers, the first row at or above an address is. */
-function firstFrom({ rows }: Sequence, address: Address): number {
+function firstFrom({ start, rows }: Sequence, address: Address): number {
   let low = 0;
   let high = rows.length / Column.count;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (rows[middle * Column.count]! < address) low = middle + 1;
+    if (start + rows[middle * Column.count]! < address) low = middle + 1;
     else high = middle;
   }
   return low * Column.count;
@@ -61,9 +54,9 @@ export class Lines implements LineTable {
     if (!this.known) {
       const found: Sequence[] = [];
       for (let sequence = this.next(); sequence; sequence = this.next()) {
-        if (sequence.rows.length > 0 && this.unit.dwarf.isCode(sequence.rows[0]!)) found.push(sequence);
+        if (sequence.rows.length > 0 && this.unit.dwarf.isCode(sequence.start)) found.push(sequence);
       }
-      this.known = found.sort((a, b) => a.rows[0]! - b.rows[0]!);
+      this.known = found.sort((a, b) => a.start - b.start);
     }
     return this.known;
   }
@@ -74,11 +67,11 @@ export class Lines implements LineTable {
 
   /** Adds the rows at one address, from the first of them, and gives where the next address's are. */
   private collect(sequence: Sequence, first: number, into: LineRow[]): number {
-    const { rows } = sequence;
-    const address = rows[first]!;
+    const { start, rows } = sequence;
+    const address = start + rows[first]!;
     let after = first + Column.count;
-    while (rows[after] === address) after += Column.count;
-    const end = rows[after] ?? sequence.end;
+    while (rows[after] === rows[first]) after += Column.count;
+    const end = after < rows.length ? start + rows[after]! : sequence.end;
     for (let at = first; at < after && end > address; at += Column.count) {
       const flags = rows[at + Column.flags]!;
       into.push({
@@ -88,7 +81,7 @@ export class Lines implements LineTable {
         file: this.file(rows[at + Column.file]!),
         line: rows[at + Column.line]!,
         column: rows[at + Column.column]!,
-        discriminator: rows[at + Column.discriminator]!,
+        discriminator: flags >>> Flag.bits,
         statement: (flags & Flag.statement) !== 0,
         prologueEnd: (flags & Flag.prologueEnd) !== 0,
         epilogueBegin: (flags & Flag.epilogueBegin) !== 0,
@@ -106,18 +99,19 @@ export class Lines implements LineTable {
     const found: LineRow[] = [];
     for (const sequence of this.sequences) {
       if (sequence.end <= start) continue;
-      if (sequence.rows[0]! >= end) break;
-      for (let at = firstFrom(sequence, start); sequence.rows[at]! < end; ) at = this.collect(sequence, at, found);
+      if (sequence.start >= end) break;
+      for (let at = firstFrom(sequence, start); sequence.start + sequence.rows[at]! < end; )
+        at = this.collect(sequence, at, found);
     }
     return found;
   }
 
   rowAt(address: Address): LineRow | undefined {
-    const sequence = this.sequences.find(({ rows, end }) => address >= rows[0]! && address < end);
-    const start = sequence?.rows[firstFrom(sequence, address + 1) - Column.count];
-    if (!sequence || start === undefined) return undefined;
+    const sequence = this.sequences.find(({ start, end }) => address >= start && address < end);
+    const offset = sequence?.rows[firstFrom(sequence, address + 1) - Column.count];
+    if (!sequence || offset === undefined) return undefined;
     const found: LineRow[] = [];
-    this.collect(sequence, firstFrom(sequence, start), found);
+    this.collect(sequence, firstFrom(sequence, sequence.start + offset), found);
     return found.findLast(({ statement }) => statement) ?? found.at(-1);
   }
 }

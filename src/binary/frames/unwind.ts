@@ -112,10 +112,19 @@ export class Unwinder {
     return pop();
   }
 
-  private valueBy(rule: RegisterRule, cfa: number): number {
+  /** A function that realigns its stack finds the saved rbp through rbp, and gcc leaves that rule after the pop. */
+  private isPopped(register: number, operations: readonly Operation[], address: Address, cfa: number): boolean {
+    const throughItself = operations[0]?.op === "breg" && operations[0].register === register;
+    return register === Register.fp && throughItself && !(address >= this.before[Register.sp]! && address < cfa);
+  }
+
+  private valueBy(register: number, rule: RegisterRule, cfa: number): number {
     if (rule.kind === "register") return this.before[rule.register] ?? NaN;
     if (rule.kind === "value-offset") return cfa + rule.offset;
-    if (rule.kind === "expression") return this.word(this.evaluate(rule.operations, [cfa]));
+    if (rule.kind === "expression") {
+      const address = this.evaluate(rule.operations, [cfa]);
+      return this.isPopped(register, rule.operations, address, cfa) ? this.before[register]! : this.word(address);
+    }
     return rule.kind === "value-expression" ? this.evaluate(rule.operations, [cfa]) : NaN;
   }
 
@@ -131,8 +140,7 @@ export class Unwinder {
       // In an epilogue, compilers leave the rule of a register that has been popped already.
       if (!(address < sp) || saved[index] === Register.pc) registers[saved[index]!] = this.word(address);
     }
-    for (let index = 0; index < others.length; index++)
-      registers[others[index]![0]] = this.valueBy(others[index]![1], cfa);
+    for (const [register, rule] of others) registers[register] = this.valueBy(register, rule, cfa);
     return registers[Register.pc]! > 0 && (cfa > sp || others.length > 0);
   }
 }

@@ -88,6 +88,14 @@ function destination(id: string): string {
   }
 }
 
+function noteMiss(file: string): void {
+  try {
+    fs.writeFileSync(file, "");
+  } catch {
+    // On a full disk, the next run asks again.
+  }
+}
+
 /** A server that failed is not asked again in this run. */
 const failed = new Set<string>();
 
@@ -115,6 +123,6 @@ export function downloaded(id: string, name: string, notify: Notify | undefined)
     notify?.(`${label}: ${outcome === "missing" ? "the server does not have it" : outcome}`);
     if (outcome !== "missing") failed.add(server);
   }
-  if (!known?.size && !servers.some((server) => failed.has(server))) fs.writeFile(file, "", () => {});
+  if (!known?.size && !servers.some((server) => failed.has(server))) noteMiss(file);
   return undefined;
 }

@@ -1,0 +1,8 @@
+import { test } from "vitest";
+import { needs } from "../support/needs.ts";
+import { FUZZ_NEEDS, fuzz } from "./fuzz.ts";
+
+test("a damaged file gets an answer or a plain error", (context) => {
+  needs(context, ...FUZZ_NEEDS);
+  fuzz(15_000);
+});

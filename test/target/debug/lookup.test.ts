@@ -1,0 +1,121 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { afterEach, expect, test, vi } from "vitest";
+import { LOADER, open, SHOP } from "../../binary/inputs.ts";
+import { needs } from "../../support/needs.ts";
+import { scratch, shell } from "../../support/run.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+
+const SOURCE = { "a.c": "int main(int count, char **words) { return count; }" };
+const split = (name: string, flags: string): string =>
+  `gcc -g ${flags} -o ${name} a.c; objcopy --only-keep-debug ${name} ${name}.dbg; objcopy -S --add-gnu-debuglink=${name}.dbg ${name};`;
+
+function look(folder: string, file: string, ...debugDirs: string[]) {
+  const told: string[] = [];
+  const binary = open(folder, file, {
+    debugDirs: debugDirs.map((name) => `${folder}/${name}`),
+    notify: (text) => told.push(text),
+  });
+  return { found: binary.dwarf?.functionsNamed("main").length, told: told.join("\n"), binary };
+}
+
+test.for([
+  ["sha1", /build id does not match/],
+  ["none", /checksum does not match/],
+] as const)("a debug link is followed, and another build is refused, with build id %s", ([style, refusal], context) => {
+  needs(context, "gcc");
+  const folder = scratch(SOURCE);
+  shell(
+    folder,
+    `${split("a", `-Wl,--build-id=${style}`)} ${split("b", `-O2 -Wl,--build-id=${style}`)} mkdir links; ln -s ../a links`,
+  );
+  expect(look(folder, "links/a")).toMatchObject({ found: 1, told: "" });
+  shell(folder, "mkdir store; mv a.dbg store; mv b.dbg a.dbg");
+  const { found, told, binary } = look(folder, "a");
+  expect([found, told, binary.debugAdvice()]).toEqual([
+    undefined,
+    expect.stringMatching(refusal),
+    expect.stringMatching(/a\.dbg is not used.*--debug-dir/),
+  ]);
+  expect(look(folder, "a", "store").found).toBe(1);
+});
+
+test("a missing dwz file is an error, and a missing .dwo file is reported", (context) => {
+  needs(context, "g++", "dwz");
+  const folder = scratch(SHOP);
+  shell(
+    folder,
+    "g++ -g -o a *.cc; cp a twin; dwz -m common a twin; g++ -g -gsplit-dwarf -o b *.cc; mkdir store; mv common *.dwo store",
+  );
+  expect(() => look(folder, "a")).toThrow(/is in common, which is missing/);
+  expect(look(folder, "b")).toMatchObject({ found: 0, told: expect.stringMatching(/\.dwo, which is missing/) });
+  expect(["a", "b"].map((file) => look(folder, file, "store").found)).toEqual([1, 1]);
+});
+
+test("the package that holds a system file's debug information is named", (context) => {
+  needs(context, "deb:libc6-dbg");
+  expect(open("/", LOADER).debugAdvice()).toMatch(/apt install libc6-dbg/);
+});
+
+test("expanded sections are cached, and a cache that is cut short or cannot be written does no harm", (context) => {
+  needs(context, "deb:libc6-dbg");
+  const folder = scratch({ file: "" });
+  const count = (): number | undefined => open("/", LOADER).dwarf?.functionsNamed("dl_main").length;
+  const sizes = (): string => shell(folder, "stat -c '%s %n' sonde/sections/*");
+  vi.stubEnv("XDG_CACHE_HOME", folder);
+  expect(count()).toBe(1);
+  const whole = sizes();
+  shell(folder, "truncate -s 100 sonde/sections/*");
+  expect([count(), sizes(), count()]).toEqual([1, whole, 1]);
+  vi.stubEnv("XDG_CACHE_HOME", `${folder}/file`);
+  expect(count()).toBe(1);
+});
+
+/** A process of its own, since a download blocks this one. */
+const SERVER = `
+  const fs = require("node:fs");
+  const server = require("node:http").createServer((request, response) => {
+    fs.appendFileSync("requests", request.url + "\\n");
+    const file = "served/" + request.url.split("/")[2];
+    if (fs.existsSync(file)) response.end(fs.readFileSync(file));
+    else if (file.endsWith("dddd")) response.writeHead(200, { "content-length": 999 }).write("cut", () => response.destroy());
+    else response.writeHead(404).end();
+  });
+  server.listen(0, "127.0.0.1", () => console.log(server.address().port));`;
+
+test("debuginfod's files are downloaded once, checked, and kept in the usual cache", async (context) => {
+  needs(context, "gcc");
+  const folder = scratch(SOURCE);
+  const builds = ["a", "b", "c", "d"].map((name) => split(name, `-Wl,--build-id=0x${name.repeat(4)}`));
+  shell(folder, `${builds.join("")} mkdir served; cp a.dbg served/aaaa; cp a.dbg served/bbbb; rm *.dbg`);
+  const server = spawn(process.execPath, ["-e", SERVER], { cwd: folder });
+  try {
+    vi.stubEnv("DEBUGINFOD_URLS", `http://127.0.0.1:${parseInt((await once(server.stdout, "data"))[0], 10)}/`);
+    vi.stubEnv("XDG_CACHE_HOME", folder);
+    expect(look(folder, "a")).toMatchObject({ found: 1, told: expect.stringMatching(/^downloading/) });
+    expect(look(folder, "a")).toMatchObject({ found: 1, told: "" });
+    expect(look(folder, "b")).toMatchObject({
+      found: undefined,
+      told: expect.stringMatching(/build id does not match/),
+    });
+    expect(look(folder, "c")).toMatchObject({ found: undefined, told: expect.stringMatching(/does not have it/) });
+    expect(look(folder, "c")).toMatchObject({ found: undefined, told: "" });
+    expect(look(folder, "d").found).toBeUndefined();
+    expect(fs.readFileSync(`${folder}/requests`, "utf8").match(/\b[a-d]{4}\b/g)).toEqual([
+      "aaaa",
+      "bbbb",
+      "cccc",
+      "dddd",
+    ]);
+    expect(shell(folder, "cd debuginfod_client; ls */*").split("\n", 4)).toEqual([
+      "aaaa/debuginfo",
+      "bbbb/debuginfo",
+      "cccc/debuginfo",
+      "",
+    ]);
+  } finally {
+    server.kill("SIGKILL");
+  }
+});
