@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import type { Job } from "../compile/hit.ts";
 import { viewJob } from "../compile/jobs.ts";
 import type { Attachment, EngineName } from "../engine/engine.ts";
-import { LiveStream, type StreamOptions } from "../engine/memory/stream.ts";
+import { LiveStream } from "../engine/memory/stream.ts";
 import { valuesOf } from "../model/condition.ts";
 import { EngineRefusal } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
@@ -50,7 +50,7 @@ export class Session implements RecordStream, AsyncDisposable {
   /** @internal */
   constructor(
     private readonly attachment: Attachment,
-    private readonly stream: LiveStream,
+    /** @internal */ readonly stream: LiveStream,
     { engine, compiled }: Candidate,
   ) {
     this.header = stream.header;
@@ -99,7 +99,7 @@ export async function planView(
 export async function startSession(request: SessionRequest): Promise<Session> {
   requireLiveTracing();
   const { plan, job } = await planView(request);
-  return startJob(plan, job, request, { aggregates: !job.sendsHits });
+  return startJob(plan, job, request, !job.sendsHits);
 }
 
 function headerOf(plan: Plan, { target, probes }: RunRequest): Omit<StreamHeader, "formats"> {
@@ -114,12 +114,7 @@ function headerOf(plan: Plan, { target, probes }: RunRequest): Omit<StreamHeader
   };
 }
 
-export async function startJob(
-  plan: Plan,
-  job: Job,
-  request: RunRequest,
-  options: Pick<StreamOptions, "aggregates" | "countedApart">,
-): Promise<Session> {
+export async function startJob(plan: Plan, job: Job, request: RunRequest, aggregates: boolean): Promise<Session> {
   const { target, duration, maxHits, interval, notify = () => {} } = request;
   const obstacles = new Obstacles();
   const header = headerOf(plan, request);
@@ -137,7 +132,7 @@ export async function startJob(
         notify,
       });
       const stream = new LiveStream(attachment, compiled, {
-        ...options,
+        aggregates,
         engine: engine.name,
         header: { ...header, ...(makeStacks && { stacks: true }) },
         makeStacks,

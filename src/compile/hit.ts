@@ -10,7 +10,7 @@ import type { Bound } from "./values/place.ts";
 
 /** A kind of record that a site sends. `stack` is the offset of a stack's number. */
 export type Message =
-  | (Pick<Format, "fields" | "size" | "duration" | "frame" | "caller" | "event"> & {
+  | (Pick<Format, "fields" | "size" | "duration" | "frame" | "caller" | "event" | "listener"> & {
       readonly kind: "hit";
       readonly stack?: number;
     })
@@ -41,7 +41,7 @@ export interface Hit extends Surroundings {
   /** A reading of the clock that a duration uses, and that the hit's record should share. */
   readonly moment?: Moment;
   readonly values: readonly Bound[];
-  /** One of `ProbeRequest.needs`. */
+  /** One of `ProbeRequest.needs` or `reads`. */
   value(text: string): Bound;
   /** Gives the message's index among the site's. */
   declare(message: Message): number;

@@ -23,7 +23,8 @@ export function locate(binary: Binary, point: Point, options: LocateOptions = {}
   switch (point.kind) {
     case "function": {
       const addresses = addressesOf(binary, point);
-      if (addresses) return addresses.length > 0 ? exactly(addresses.flatMap((one) => locateAddress(binary, one) ?? [])) : undefined;
+      if (addresses)
+        return addresses.length > 0 ? exactly(addresses.flatMap((one) => locateAddress(binary, one) ?? [])) : undefined;
       const found = locateFunction(binary, point, options);
       const { at, name, source } = point;
       if (found || source || !name.includes(".") || (at.kind !== "line" && at.kind !== "pattern")) return found;
@@ -48,7 +49,9 @@ function addressesOf(binary: Binary, { name, at }: FunctionPoint): AddressPoint[
   const isFar = at.kind === "return" || (at.kind === "offset" && name === "_text");
   if (!isFar || !at.offset) return undefined;
   const [kind, offset] = [at.kind === "return" ? "return" : "entry", at.offset] as const;
-  return binary.symbols.named(name).map(({ address }) => ({ kind: "address", address: address + offset, at: { kind } }));
+  return binary.symbols
+    .named(name)
+    .map(({ address }) => ({ kind: "address", address: address + offset, at: { kind } }));
 }
 
 /** All code of the functions that a point names, and whether it took a glob to find them. */

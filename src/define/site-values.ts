@@ -31,8 +31,9 @@ export class ValueFinder {
       return values;
     } catch (error) {
       if (!(error instanceof UnknownValue)) throw error;
-      if (!this.lacking.has(key)) this.lacking.set(key, error);
-      return isGroup(spec.value) ? [] : [absentValue(spec.name ?? spec.text, error.message)];
+      if (!this.lacking.has(key) && !spec.optional) this.lacking.set(key, error);
+      if (isGroup(spec.value)) return [];
+      return [{ ...absentValue(spec.name ?? spec.text, error.message), unknown: { next: error.next } }];
     }
   }
 

@@ -31,6 +31,7 @@ const REASONS: Readonly<Record<number, string>> = {
   [Fault.unavailable]: "it cannot be computed at this hit",
   [Fault.floatRegister]: "it is in a floating-point register, which only the jump engine can read",
   [Fault.noRoom]: "there was no room for it",
+  [Fault.notANumber]: "it is NaN: computed from an absent value, or by dividing by zero",
 };
 const DAMAGED = "the record is damaged";
 
@@ -141,6 +142,7 @@ class PayloadReader {
   field({ name, type, offset, fault }: Field): Decoded {
     this.name = name;
     const code = fault === undefined ? Fault.none : (this.data[this.start + fault] ?? -1);
+    if (code === Fault.isNull) return null;
     return code === Fault.none ? this.value(type, this.start + offset, name) : this.missing(name, REASONS[code]);
   }
 

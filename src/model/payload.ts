@@ -27,6 +27,8 @@ export const Fault = {
   unavailable: 5,
   floatRegister: 6,
   noRoom: 7,
+  /** Only a handler's arithmetic gives it. */
+  notANumber: 8,
 } as const;
 
 export interface Field {
@@ -51,6 +53,8 @@ export interface Format extends SiteLabel {
   /** Of such an entry: the offset of `FrameKey.caller`, and `Call.tail`. They tell a tail call from a throw. */
   readonly caller?: number;
   readonly tail?: Call["tail"];
+  /** Of what a handler emits: the number of the script's function that takes it. */
+  readonly listener?: number;
 }
 
 /** The event of the entry that a return belongs with. perf numbers further sites after the suffix: `f__return_1`. */

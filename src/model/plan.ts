@@ -57,7 +57,7 @@ export interface Site extends SiteLabel {
   readonly optional?: true;
   /** The values that the probe lists, with `$params` and `$vars` expanded. */
   readonly values: readonly Value[];
-  /** The values of `ProbeRequest.needs`, in that order, each named by its text. */
+  /** The values of `ProbeRequest.needs` and `reads`, in that order, each named by its text. */
   readonly needed: readonly Value[];
   /** Of a USDT marker: the 16-bit counter, as linked, to raise while the site is placed. */
   readonly semaphore?: Address;
@@ -74,6 +74,8 @@ export interface Value {
   readonly place: Place;
   /** At a return: the data behind the value's own pointer, such as its text, is that of the entry. */
   readonly snapshot?: true;
+  /** It is absent since the site has no such thing. `next` is the advice for when no site has. */
+  readonly unknown?: { readonly next: string | undefined };
 }
 
 export type Place =

@@ -68,6 +68,8 @@ export interface ValueSpec {
   readonly type?: TypeSpec;
   /** `@user`: in the kernel, the last pointer that is followed leads to the process's memory. */
   readonly user?: true;
+  /** It is no error if no site has it. */
+  readonly optional?: true;
 }
 
 /** The words that follow `$`. `params` and `vars` stand only as a whole VALUE, with no NAME or TYPE. */
@@ -101,7 +103,11 @@ export type ValueNode =
   /** `base[3]`, `base[-1]` (the index is an `immediate`) or `base[i]`. */
   | { readonly kind: "index"; readonly base: ValueNode; readonly index: ValueNode }
   | { readonly kind: "dereference"; readonly base: ValueNode }
-  | { readonly kind: "addressOf"; readonly base: ValueNode };
+  | { readonly kind: "addressOf"; readonly base: ValueNode }
+  /** The last two have no syntax: handlers make them. This one is a VALUE with its TYPE, as the start of a path. */
+  | { readonly kind: "whole"; readonly spec: ValueSpec }
+  /** An IR variable: a signed integer, or a pointer with the type of `like`. */
+  | { readonly kind: "supplied"; readonly id: number; readonly like?: ValueNode };
 
 export type TypeSpec = ElementType & {
   /** As typed, which is how tracefs spells it too. */

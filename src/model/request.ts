@@ -18,11 +18,27 @@ export interface ProbeRequest {
   readonly existing?: true;
   readonly scope?: Scope;
   /**
-   * More VALUEs, for conditions, keys and handlers. Each is absent at the sites that lack it, and an
+   * More VALUEs, for conditions and keys. Each is absent at the sites that lack it, and an
    * error only if every site that needs it does.
    */
   readonly needs?: readonly string[];
+  /** What a handler reads. These follow `needs`, and none is an error: see `Value.unknown`. */
+  readonly reads?: readonly Read[];
 }
+
+/** The way from a VALUE to a part of it. */
+export interface Read {
+  readonly name: string;
+  readonly root: string;
+  readonly steps: readonly Step[];
+}
+
+/** A word that the handler supplies stands in the plan as the IR variable whose id is the step's index. */
+export type Step =
+  | { readonly kind: "member"; readonly name: string }
+  | { readonly kind: "item"; readonly index: number | "supplied" }
+  /** Another pointer of the same type, which is supplied. */
+  | { readonly kind: "alike" };
 
 /** Tells the user something that is no result: where a name was found, or a download's progress. */
 export type Notify = (message: string) => void;

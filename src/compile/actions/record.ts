@@ -21,14 +21,22 @@ export interface Recording {
   readonly event: string;
   readonly values: readonly Bound[];
   readonly stack?: Expr | undefined;
+  readonly listener?: number | undefined;
 }
 
-export function record(hit: Hit, { event, values, stack }: Recording, lost: Label): void {
+export function record(hit: Hit, { event, values, stack, listener }: Recording, lost: Label): void {
   const { code, layout } = hit;
   const words = Object.entries({ duration: hit.duration, ...hit.call, stack }).filter(([, value]) => value);
   const shape = shapeOf(hit, values, { words: words.length });
   const offsets = Object.fromEntries(words.map(([name], index) => [name, wordOffset(index)]));
-  const message = hit.declare({ kind: "hit", event, fields: shape.fields, size: shape.size, ...offsets });
+  const message = hit.declare({
+    kind: "hit",
+    event,
+    fields: shape.fields,
+    size: shape.size,
+    ...offsets,
+    ...(listener !== undefined && { listener }),
+  });
   const deliver = (size: Word, fill: (payload: Expr) => void, full: Label): void => {
     const write = (payload: Expr): void => {
       fill(payload);

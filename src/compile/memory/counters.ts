@@ -4,16 +4,21 @@ import type { Code } from "../ir/code.ts";
 import { add, alignUp, below, mul, powerOfTwoFrom, shared, shl } from "../ir/words.ts";
 import { APART, Control, type CounterRegion, LANES, type Layout } from "./layout.ts";
 
-/** `hits` passed the condition, and `handled` reached a handler. `entered` and `returned` count calls, whatever the condition says. */
-export type CounterName = "hits" | "handled" | "entered" | "returned";
+/** `hits` passed the condition. `entered` and `returned` count calls, whatever the condition says. */
+export type CounterName = "hits" | "entered" | "returned";
 
 export function countSite(code: Code, layout: Layout, name: CounterName, site: Expr): void {
+  countAt(code, layout, name, site, layout.sites);
+}
+
+/** Adds one to one of `length` counters. */
+export function countAt(code: Code, layout: Layout, name: string, index: Expr, length: number): void {
   const { offset, laneSize } = layout.region(name, (): CounterRegion => {
-    const size = alignUp(powerOfTwoFrom(layout.sites) * 8, APART);
+    const size = alignUp(powerOfTwoFrom(length) * 8, APART);
     return { kind: "counters", offset: layout.allocate(LANES * size), laneSize: size };
   });
   const lane = below(code.call("lane"), LANES);
-  code.increase(shared(offset, add(mul(lane, laneSize), shl(below(site, layout.sites), 3))));
+  code.increase(shared(offset, add(mul(lane, laneSize), shl(below(index, length), 3))));
 }
 
 export function countLost(code: Code): void {

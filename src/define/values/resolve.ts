@@ -58,6 +58,8 @@ export function usesEntry(values: readonly Value[]): boolean {
   return found;
 }
 
+const SIGNED_WORD: SourceType = { kind: "int", size: 8, signed: true, name: "s64" };
+
 function raw(location: Operand["location"]): Operand {
   return { type: RAW_WORD, location, untyped: true };
 }
@@ -76,6 +78,8 @@ function spell(node: ValueNode): string {
   if (node.kind === "member") return `${spell(node.base)}${node.arrow ? "->" : "."}${node.name}`;
   if (node.kind === "index") return `${spell(node.base)}[${spell(node.index)}]`;
   if (node.kind === "dereference") return `*${spell(node.base)}`;
+  if (node.kind === "whole") return node.spec.name ?? node.spec.text;
+  if (node.kind === "supplied") return node.like ? spell(node.like) : "i";
   return "the value";
 }
 
@@ -129,6 +133,12 @@ export function operandOf(scope: ValueScope, node: ValueNode, last: Space = scop
       return dereference(operandOf(scope, node.base), spell(node.base), last);
     case "addressOf":
       return addressOf(operandOf(scope, node.base), spell(node.base), scope.space);
+    case "whole":
+      return castOperand(scope, node.spec);
+    case "supplied": {
+      const type = node.like ? shownAs(operandOf(scope, node.like), scope.space).type : SIGNED_WORD;
+      return { type, location: inWord({ op: "variable", id: node.id }) };
+    }
   }
 }
 

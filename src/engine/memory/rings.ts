@@ -83,7 +83,8 @@ export class Rings {
         if (lane.next < first.next) first = lane;
       }
       if (!unsettled || first.next === Infinity) return;
-      if (first.next > -Infinity) first.cursor = this.run(first, first.cursor, first.settled, first.head, second, batch);
+      if (first.next > -Infinity)
+        first.cursor = this.run(first, first.cursor, first.settled, first.head, second, batch);
       else if (patient && !this.waitedEnough(first)) return;
       else first.skip();
       first.next = this.timeAt(first);

@@ -19,8 +19,6 @@ export interface StreamOptions {
   readonly interval?: number | undefined;
   readonly duration?: number | undefined;
   readonly maxHits?: number | undefined;
-  /** Hits are counted by a counter of their own, since one can send or add any number of things. */
-  readonly countedApart?: boolean;
 }
 
 /** Waking for each hit would double its cost, so sonde sleeps, and for longer when nothing comes. */
@@ -79,11 +77,10 @@ export class LiveStream implements RecordStream {
   summary(): Summary {
     if (this.last) return this.last;
     const { plan } = this.compiled;
-    const { engine, countedApart } = this.options;
+    const { engine } = this.options;
     const unread = (this.rings?.lost ?? 0) + this.collector.lost + this.tallies.lost;
     const lost = this.memory.count(Control.lost) + this.attachment.missed() + unread;
-    const handled = [...this.tallies.byEvent("handled").values()].reduce((sum, count) => sum + count, 0);
-    const hits = countedApart ? Math.max(handled, lost) : this.collector.hits + this.aggregated + lost;
+    const hits = this.collector.hits + this.aggregated + lost;
     return { type: "summary", engine, sites: plan.sites.length, hits, lost, skipped: plan.skipped };
   }
 
@@ -165,7 +162,12 @@ export class LiveStream implements RecordStream {
     return rings?.time === before ? Math.min(share, BUSY_SHARE) : share;
   }
 
-  private readTallies(): Tallies {
+  /** One of the counters that `countAt` keeps. */
+  counter(name: string, index: number): number {
+    return this.tallies.counter(name, index);
+  }
+
+  readTallies(): Tallies {
     const read = this.tallies.read();
     this.aggregated = read.tallies.reduce((sum, tally) => sum + tally.count, 0);
     return read;

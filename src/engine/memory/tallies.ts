@@ -133,15 +133,19 @@ export class TallyReader {
     };
   }
 
-  byEvent(name: string): Map<string, number> {
+  counter(name: string, index: number): number {
     const region = this.compiled.regions.get(name) as CounterRegion | undefined;
+    let count = 0;
+    for (let lane = 0; region && lane < LANES; lane++)
+      count += this.memory.count(region.offset + lane * region.laneSize + 8 * index);
+    return count;
+  }
+
+  private byEvent(name: string): Map<string, number> {
     const counts = new Map<string, number>();
-    if (!region) return counts;
+    if (!this.compiled.regions.has(name)) return counts;
     this.compiled.plan.sites.forEach(({ event }, site) => {
-      let count = counts.get(event) ?? 0;
-      for (let lane = 0; lane < LANES; lane++)
-        count += this.memory.count(region.offset + lane * region.laneSize + 8 * site);
-      counts.set(event, count);
+      counts.set(event, (counts.get(event) ?? 0) + this.counter(name, site));
     });
     return counts;
   }
