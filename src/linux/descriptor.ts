@@ -9,6 +9,11 @@ export class Descriptor implements Disposable {
   }
 }
 
+/** The last close of a probe waits for the kernel's grace periods, so this one leaves the event loop free. */
+export function closeInBackground(descriptor: number): Promise<void> {
+  return new Promise((resolve) => fs.close(descriptor, () => resolve()));
+}
+
 export class Descriptors {
   private readonly open: number[] = [];
 
@@ -22,8 +27,13 @@ export class Descriptors {
     return this.open.splice(0).reverse();
   }
 
-  /** Closes them side by side, since the last close of a probe waits for the kernel's grace periods. */
+  closeOne(descriptor: number): void {
+    const at = this.open.indexOf(descriptor);
+    if (at >= 0) fs.closeSync(this.open.splice(at, 1)[0]!);
+  }
+
+  /** Closes them side by side. */
   async close(): Promise<void> {
-    await Promise.all(this.take().map((descriptor) => new Promise((resolve) => fs.close(descriptor, resolve))));
+    await Promise.all(this.take().map(closeInBackground));
   }
 }

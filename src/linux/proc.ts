@@ -64,6 +64,14 @@ export function threadsOf(pid: number): number[] {
   return numbersIn(`/proc/${pid}/task`);
 }
 
+/** The threads of a process and of all its descendants that still have their parents. */
+export function threadsUnder(pid: number): number[] {
+  return threadsOf(pid).flatMap((tid) => {
+    const children = readProc(pid, `task/${tid}/children`).split(" ").filter(Boolean);
+    return [tid, ...children.flatMap((child) => threadsUnder(Number(child)))];
+  });
+}
+
 /** Once the first thread has exited, /proc shows a process's memory and files only under another. */
 export function livingThread(pid: number): number {
   const lives = (tid: number): boolean => readStatus(tid).has("VmSize");

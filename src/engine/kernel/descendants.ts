@@ -3,14 +3,13 @@
  * The keys are the addresses of the tasks' structures, which mean the same in every pid namespace.
  * The values are for `ForkGuard`.
  */
-import { createMap, linkRawTracepoint, MapType, ProgramType } from "../../linux/bpf.ts";
-import { Descriptor } from "../../linux/descriptor.ts";
-import { imm, Label } from "./link/assembler.ts";
+import { createMap, MapType } from "../../linux/bpf.ts";
+import { imm, type Label } from "./link/assembler.ts";
 import { CONTEXT, type TaskFilter, type Writer } from "./link/conventions.ts";
-import { countMiss, startProgram } from "./link/program.ts";
+import { countMiss } from "./link/program.ts";
 import { filterTask, passKey } from "./link/task.ts";
-import { load } from "./loader.ts";
 import type { Placing } from "./placing.ts";
+import { runAt } from "./tracepoints.ts";
 
 /** Tasks alive at once. Each one beyond counts as a lost hit. */
 const TASK_LIMIT = 65536;
@@ -27,9 +26,8 @@ function remove(writer: Writer, map: number): void {
 }
 
 /** Adds the task if the current one passes the filter. */
-function addIf(writer: Writer, map: number, filter: TaskFilter): void {
+function addIf(writer: Writer, map: number, filter: TaskFilter, done: Label): void {
   const { code, frame, slots } = writer;
-  const done = new Label();
   filterTask(writer, filter, done);
   passTask(writer, map);
   code.store(8, frame, slots.second, imm(0));
@@ -38,28 +36,19 @@ function addIf(writer: Writer, map: number, filter: TaskFilter): void {
   code.call("mapUpdate");
   code.branch("eq", 0, imm(0), done);
   countMiss(writer);
-  code.place(done);
 }
 
 /** The held process joins when it execs the COMMAND, so that nothing of sonde's launcher counts. */
-export function trackDescendants({ descriptors, environment }: Placing, pid: number): number {
-  const map = descriptors.keep(createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: TASK_LIMIT }));
-  const members = { kind: "members", map } as const;
-  const steps: Record<string, (writer: Writer) => void> = {
-    sched_process_exec: (writer) => addIf(writer, map, { kind: "only", pid }),
-    sched_process_free: (writer) => remove(writer, map),
-    task_newtask: (writer) => {
-      // The structure may have been a member's, if the kernel skipped the program for its end.
-      remove(writer, map);
-      addIf(writer, map, members);
-    },
-  };
-  for (const [tracepoint, write] of Object.entries(steps)) {
-    const writer = startProgram(environment, "tracepoint", 0);
-    write(writer);
-    writer.code.exit(0);
-    using program = new Descriptor(load(writer.code, { type: ProgramType.rawTracepoint }));
-    descriptors.keep(linkRawTracepoint(program.number, tracepoint));
-  }
+export function trackDescendants(placing: Placing, pid: number): number {
+  const map = placing.descriptors.keep(
+    createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: TASK_LIMIT }),
+  );
+  runAt(placing, "sched_process_exec", 0, (writer, done) => addIf(writer, map, { kind: "only", pid }, done));
+  runAt(placing, "sched_process_free", 0, (writer) => remove(writer, map));
+  runAt(placing, "task_newtask", 0, (writer, done) => {
+    // The structure may have been a member's, if the kernel skipped the program for its end.
+    remove(writer, map);
+    addIf(writer, map, { kind: "members", map }, done);
+  });
   return map;
 }

@@ -15,10 +15,10 @@ import { SondeError } from "../../model/errors.ts";
 import { readKernelBtf } from "../../target/kernel/btf.ts";
 import { Assembler, imm, Label } from "./link/assembler.ts";
 import { OUTER_FRAME, SCRATCH, type Writer } from "./link/conventions.ts";
-import { startProgram } from "./link/program.ts";
 import { currentThread, passKey } from "./link/task.ts";
 import { load } from "./loader.ts";
 import type { Placing } from "./placing.ts";
+import { programOf, runAt, send } from "./tracepoints.ts";
 
 /** A request to sonde, in the program's frame, which keeps its deadline there too. */
 const Request = { task: 0, thread: 8, late: 16, size: 24 } as const;
@@ -41,13 +41,9 @@ function checkTask(writer: Writer, members: number, free: Label): void {
   code.branch("ne", 0, imm(0), free);
 }
 
-function ask({ code, frame }: Writer, ring: number, late: 0 | 1): void {
-  code.store(8, frame, REQUEST + Request.late, imm(late));
-  code.map(1, ring);
-  code.address(2, frame, REQUEST);
-  code.move(3, imm(Request.size));
-  code.move(4, imm(0));
-  code.call("ringOutput");
+function ask(writer: Writer, ring: number, late: 0 | 1): void {
+  writer.code.store(8, writer.frame, REQUEST + Request.late, imm(late));
+  send(writer, ring, REQUEST, Request.size);
 }
 
 function waitOnce(writer: Writer, members: number, yielding: boolean): Assembler {
@@ -73,10 +69,8 @@ function waitOnce(writer: Writer, members: number, yielding: boolean): Assembler
   return code;
 }
 
-function waitingProgram({ environment }: Placing, members: number, ring: number, yielding: boolean): Assembler {
-  const writer = startProgram(environment, "tracepoint", FRAME_SIZE);
+function wait(writer: Writer, free: Label, members: number, ring: number, yielding: boolean): void {
   const { code, frame } = writer;
-  const free = new Label();
   checkTask(writer, members, free);
   code.call("task");
   code.store(8, frame, REQUEST + Request.task, 0);
@@ -91,9 +85,6 @@ function waitingProgram({ environment }: Placing, members: number, ring: number,
     checkTask(writer, members, free);
     ask(writer, ring, 1);
   }
-  code.place(free);
-  code.exit(0);
-  return code;
 }
 
 export class ForkGuard implements Disposable {
@@ -110,16 +101,14 @@ export class ForkGuard implements Disposable {
 
   attach(placing: Placing): void {
     const [members, ring] = [this.members, this.ring.map.number];
-    using holding = new Descriptor(
-      load(waitingProgram(placing, members, ring, false), { type: ProgramType.rawTracepoint }),
-    );
-    placing.descriptors.keep(linkRawTracepoint(holding.number, "task_newtask"));
+    runAt(placing, "task_newtask", FRAME_SIZE, (writer, free) => wait(writer, free, members, ring, false));
     // The security hook comes first in a fork. It is not called, or not there, unless BPF is a security module.
     const target = readKernelBtf()?.find("function", SECURITY_HOOK);
     if (target === undefined) return;
     try {
       const kind = { type: ProgramType.security, attachType: AttachType.security, sleepable: true, target };
-      using yielding = new Descriptor(load(waitingProgram(placing, members, ring, true), kind));
+      const code = programOf(placing, FRAME_SIZE, (writer, free) => wait(writer, free, members, ring, true));
+      using yielding = new Descriptor(load(code, kind));
       placing.descriptors.keep(linkRawTracepoint(yielding.number));
     } catch (error) {
       if (!(error instanceof SondeError || error instanceof SystemError)) throw error;

@@ -6,6 +6,7 @@ import { type Batch, type Dispatch, loadBatches, type Spot } from "./batches.ts"
 import { trackDescendants } from "./descendants.ts";
 import { TemporaryEvents } from "./events.ts";
 import { ForkGuard } from "./fork-guard.ts";
+import { Lapses, type Mending } from "./lapses.ts";
 import type { Environment, TaskFilter } from "./link/conventions.ts";
 
 /** The target, once a COMMAND has a pid. */
@@ -20,6 +21,7 @@ export class Placing {
   private readonly kernelPrograms: number[] = [];
   private members?: number;
   private guard?: ForkGuard;
+  private lapses?: Lapses;
 
   constructor(
     readonly program: Program,
@@ -37,6 +39,11 @@ export class Placing {
     if (this.guard) return;
     this.guard = new ForkGuard(pid, this.descendants(pid));
     this.guard.attach(this);
+  }
+
+  mendWith(mending: Mending): void {
+    this.lapses ??= new Lapses(this);
+    this.lapses.add(mending);
   }
 
   /** For all but a COMMAND. Sonde's own hits are left out of the machine's, or printing one might make the next. */
@@ -63,6 +70,6 @@ export class Placing {
 
   async remove(wait: boolean): Promise<void> {
     this.guard?.[Symbol.dispose]();
-    await Promise.all([this.events.remove(wait), this.descriptors.close()]);
+    await Promise.all([this.lapses?.close(), this.events.remove(wait), this.descriptors.close()]);
   }
 }

@@ -1,51 +1,28 @@
 /** Places the hooks of one file: by a link where that will do, and else by a temporary tracefs event. */
 import fs from "node:fs";
 import { constants } from "node:os";
-import { linkUprobes } from "../../linux/bpf.ts";
-import { Descriptor } from "../../linux/descriptor.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { PerfSample, setPerfEventProgram } from "../../linux/perf-event.ts";
-import { livingThread, threadsOf } from "../../linux/proc.ts";
+import { livingThread, threadsOf, threadsUnder } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { byDistinctKeys, type Dispatch } from "./batches.ts";
 import { UPROBE_OFFSET } from "./link/program.ts";
 import { refuseChangedCode } from "./patches.ts";
 import type { Placing } from "./placing.ts";
+import { placeByLink } from "./user-links.ts";
 import type { UserSpot } from "./user-spots.ts";
 
 /** The oldest threads of a process, any one of which keeps its probes in place. */
 const ANCHOR_THREADS = 16;
 
 export function placeUserHooks(placing: Placing, path: string, spots: readonly UserSpot[]): void {
-  // Tracefs takes no path with a space in it.
-  using file = new Descriptor(fs.openSync(path, "r"));
-  const alias = `/proc/self/fd/${file.number}`;
+  // Tracefs takes no path with a space in it, and a link may have to be made again when the path is gone.
+  const alias = `/proc/self/fd/${placing.descriptors.keep(fs.openSync(path, "r"))}`;
   refuseChangedCode(placing.tasks, alias, spots);
   // A link follows threads and execs, but not forks, and finds a process's memory by its first thread alone.
   const { tasks } = placing;
   const linkable = tasks.kind === "system" || (tasks.kind === "process" && livingThread(tasks.pid) === tasks.pid);
   if (!linkable || !placeByLink(placing, alias, spots)) placeByEvent(placing, alias, spots);
-}
-
-/** Answers false if the kernel has no such links. */
-function placeByLink(placing: Placing, path: string, all: readonly UserSpot[]): boolean {
-  const { tasks, filter } = placing;
-  const pid = tasks.kind === "system" ? undefined : tasks.pid;
-  let linked = false;
-  for (const { program, spots } of placing.load(all, {
-    space: "user",
-    key: "cookie",
-    filter: pid ? undefined : filter,
-  })) {
-    try {
-      placing.descriptors.keep(linkUprobes(program, path, spots, pid));
-    } catch (error) {
-      if (!linked && error instanceof SystemError && error.code === "EINVAL") return false;
-      throw error;
-    }
-    linked = true;
-  }
-  return true;
 }
 
 /** Sites of one event have no cookie. Where they are in their page often tells them apart, and needs no BTF. */
@@ -58,21 +35,24 @@ function dispatchOf({ environment }: Placing, spots: readonly UserSpot[]): Dispa
   return { space: "user", key: "pageOffset", keysOf };
 }
 
+/** Gives what `open` does for each of the threads that has not ended. */
+function onLiving<Result>(threads: readonly number[], open: (tid: number) => Result): Result[] {
+  return threads.flatMap((tid) => {
+    try {
+      return [open(tid)];
+    } catch (error) {
+      if (error instanceof SystemError && error.code === "ESRCH") return [];
+      throw error;
+    }
+  });
+}
+
 /** The kernel keeps breakpoints, and runs the program, only where some living thread has the event open. */
 function openOnTasks({ tasks, events }: Placing, id: number): number {
   if (tasks.kind === "system") return events.open(id, { cpu: 0 });
-  const opened = threadsOf(tasks.pid)
-    .slice(0, ANCHOR_THREADS)
-    .flatMap((pid) => {
-      try {
-        return events.open(id, { pid });
-      } catch (error) {
-        if (error instanceof SystemError && error.code === "ESRCH") return [];
-        throw error;
-      }
-    });
-  if (opened[0] === undefined) throw new SystemError("perf_event_open", constants.errno.ESRCH);
-  return opened[0];
+  const [first] = onLiving(threadsOf(tasks.pid).slice(0, ANCHOR_THREADS), (pid) => events.open(id, { pid }));
+  if (first === undefined) throw new SystemError("perf_event_open", constants.errno.ESRCH);
+  return first;
 }
 
 function placeByEvent(placing: Placing, path: string, all: readonly UserSpot[]): void {
@@ -82,7 +62,14 @@ function placeByEvent(placing: Placing, path: string, all: readonly UserSpot[]):
     const places = spots.map(({ offset, semaphore }) => `${path}:${offset}${semaphore ? `(${semaphore})` : ""}`);
     const id = events.define("uprobe", "p", places);
     setPerfEventProgram(openOnTasks(placing, id), program);
-    if (tasks.kind === "command") follow(placing, id, tasks.pid);
+    if (tasks.kind === "process") placing.mendWith({ restore: () => openOnTasks(placing, id) });
+    if (tasks.kind !== "command") continue;
+    follow(placing, id, tasks.pid);
+    const restoreThread = (pid: number): void => {
+      events.open(id, { pid });
+      follow(placing, id, pid);
+    };
+    placing.mendWith({ restore: (pid) => onLiving(threadsUnder(pid), restoreThread) });
   }
 }
 

@@ -17,14 +17,21 @@ export interface KernelSymbol {
 /** A line is `ADDRESS T NAME`, and for a module's symbol a tab and `[MODULE]`. */
 const Column = { high: 0, low: 8, kind: 17, name: 19 } as const;
 const NEWLINE = 10;
+/** Bytes of text that hold a function's aliases and the symbol after it. A name has at most 512. */
+const NEARBY = 1024;
 
 /** No function is longer. An address further than this behind the last symbol is in none. */
 export const LONGEST_FUNCTION = 1 << 20;
 
 export class KernelSymbols {
-  private sorted: { readonly addresses: Float64Array; readonly lines: Uint32Array } | undefined;
+  /** The kernel's own lines come first, by address, and end here. Those of modules are in no order. */
+  private readonly ownEnd: number;
+  private moduleLines: number[] | undefined;
 
-  constructor(private readonly table: Buffer) {}
+  constructor(private readonly table: Buffer) {
+    const tab = table.indexOf("\t");
+    this.ownEnd = table.lastIndexOf(NEWLINE, tab) + 1;
+  }
 
   /** The kernel's own first, then those of modules. */
   named(name: string): KernelSymbol[] {
@@ -39,9 +46,8 @@ export class KernelSymbols {
 
   /** The kernel's own symbols or one module's, by address, without the absolute and the per-CPU ones. */
   of(module: string | undefined): KernelSymbol[] {
-    this.sorted ??= this.sort();
     const [first, end] = ["start", "end"].map((bound) => this.named(`__per_cpu_${bound}`)[0]?.address ?? 0);
-    return Array.from(this.sorted.lines)
+    return (module === undefined ? this.lines(0, this.ownEnd) : this.ofModules())
       .filter((line) => !"aA".includes(this.kindAt(line)))
       .map((line) => this.symbolAt(line))
       .filter((symbol) => symbol.module === module && !(symbol.address >= first! && symbol.address < end!));
@@ -64,22 +70,24 @@ export class KernelSymbols {
 
   /** The function that holds an address, with where the next symbol starts. */
   covering(address: Address): (KernelSymbol & { readonly end: Address }) | undefined {
-    this.sorted ??= this.sort();
-    const { addresses, lines } = this.sorted;
+    const own = this.ownAround(address);
+    const lines = own.length > 0 ? own : this.ofModules();
     let after = 0;
-    for (let high = addresses.length; after < high; ) {
+    for (let high = lines.length; after < high; ) {
       const middle = (after + high) >>> 1;
-      if (addresses[middle]! <= address) after = middle + 1;
+      if (this.addressAt(lines[middle]!) <= address) after = middle + 1;
       else high = middle;
     }
-    const start = addresses[after - 1];
+    const [start, end] = [after - 1, after].map((at) => (at in lines ? this.addressAt(lines[at]!) : undefined));
     if (!start || address - start >= LONGEST_FUNCTION) return undefined;
     // Markers of sections, such as `__sched_text_start`, share a function's address.
     const aliases: KernelSymbol[] = [];
-    for (let at = after - 1; addresses[at] === start; at--) aliases.unshift(this.symbolAt(lines[at]!));
+    for (let at = after - 1; at >= 0 && this.addressAt(lines[at]!) === start; at--) {
+      aliases.unshift(this.symbolAt(lines[at]!));
+    }
     const code = aliases.filter((symbol) => symbol.text);
     const symbol = code.find(({ name }) => !isMarker(name)) ?? code[0];
-    return symbol && { ...symbol, end: addresses[after] ?? start + LONGEST_FUNCTION };
+    return symbol && { ...symbol, end: end ?? start + LONGEST_FUNCTION };
   }
 
   /** One frame of a kernel stack. A return address may lie just past the function that made the call. */
@@ -88,23 +96,42 @@ export class KernelSymbols {
     return { address, ...(symbol && { function: symbol.name }), inlined: false };
   }
 
-  private lines(): number[] {
+  /** The kernel's own lines near an address, by bisecting the text. None if it lies outside them. */
+  private ownAround(address: Address): number[] {
+    const lineAt = (offset: number): number => (offset > 0 ? this.table.lastIndexOf(NEWLINE, offset - 1) + 1 : 0);
+    let [low, high] = [0, this.ownEnd];
+    while (high - low > NEARBY) {
+      const middle = (low + high) >>> 1;
+      const found = this.addressAt(lineAt(middle));
+      // The per-CPU symbols may come first, with small offsets for addresses.
+      if (found <= address || (found >= 0 && address < 0)) low = middle;
+      else high = middle;
+    }
+    const lines = this.lines(lineAt(low - NEARBY), Math.min(high + NEARBY, this.ownEnd)).filter(
+      (line) => this.addressAt(line) < 0 === address < 0,
+    );
+    const [first, last] = [lines[0], lines.at(-1)].map((line) => (line === undefined ? NaN : this.addressAt(line)));
+    return address >= first! && address - last! < LONGEST_FUNCTION ? lines : [];
+  }
+
+  private ofModules(): number[] {
+    this.moduleLines ??= this.lines(this.ownEnd, this.table.length)
+      .map((line) => ({ line, address: this.addressAt(line) }))
+      .sort((a, b) => a.address - b.address)
+      .map(({ line }) => line);
+    return this.moduleLines;
+  }
+
+  /** Those that start in a range. */
+  private lines(from: number, to: number): number[] {
     const lines: number[] = [];
-    for (let line = 0, end = this.table.indexOf(NEWLINE); end >= 0; end = this.table.indexOf(NEWLINE, line)) {
+    for (let line = from; line < to; ) {
+      const end = this.table.indexOf(NEWLINE, line);
+      if (end < 0) break;
       if (end > line + Column.name) lines.push(line);
       line = end + 1;
     }
     return lines;
-  }
-
-  private sort(): NonNullable<typeof this.sorted> {
-    const lines = this.lines();
-    const addresses = lines.map((line) => this.addressAt(line));
-    const order = Array.from(lines.keys()).sort((a, b) => addresses[a]! - addresses[b]!);
-    return {
-      addresses: Float64Array.from(order, (index) => addresses[index]!),
-      lines: Uint32Array.from(order, (index) => lines[index]!),
-    };
   }
 
   private kindAt(line: number): string {

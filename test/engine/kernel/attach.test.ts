@@ -37,7 +37,12 @@ function startSonde(...args: string[]) {
   const output = `${scratch()}/output`;
   const child = start(process.execPath, SONDE, "count", ...KERNEL, "-o", output, ...args);
   const ended = once(child, "exit").then(([status]) => status);
-  return { child, ended, summary: () => jsonLines(fs.readFileSync(output, "utf8")).at(-1) };
+  // Once it has its programs, sonde first waits when all is placed and switched on.
+  const state = () =>
+    run(folder, ["sh", "-c", 'ls -l "$0/fd" | grep -q bpf-prog && cat "$0/wchan"', `/proc/${child.pid}`]);
+  const attached = () => expect.poll(() => state().stdout, PATIENCE).toMatch(/poll/);
+  const records = () => jsonLines(fs.readFileSync(output, "utf8"));
+  return { child, ended, attached, records, summary: () => records().at(-1) };
 }
 
 /** The groups of temporary events that a sonde has, by its janitor's arguments. */
@@ -86,14 +91,70 @@ test.for(["serve", "serve-in-thread"])("Ctrl-C restores a running process and pr
   const ask = asker(subject);
   await ask();
   const traced = startSonde("tick", "-p", `${subject.pid}`, "--max-hits", "1000000");
-  await expect.poll(ask, PATIENCE).toBe("probed");
-  // Breakpoints come before the switch that starts them all.
-  await expect.poll(() => fs.readFileSync(`/proc/${traced.child.pid}/wchan`, "utf8"), PATIENCE).toMatch(/poll/);
-  for (let round = 0; round < 5; round++) await ask();
+  await traced.attached();
+  for (let round = 0; round < 5; round++) expect(await ask()).toBe("probed");
   traced.child.kill("SIGINT");
   expect(await traced.ended).toBe(0);
-  expect(traced.summary().hits).toBeGreaterThanOrEqual(5);
+  expect(traced.summary().hits).toBe(5);
   expect(await ask()).toBe("clean");
+});
+
+async function attachAndRelease(mode: string) {
+  const subject = start("./subject", mode);
+  const traced = startSonde("tick", "-p", `${subject.pid}`);
+  await traced.attached();
+  subject.stdin.write("\n");
+  return { subject, traced, ask: asker(subject) };
+}
+
+test("a child of a running process does not keep its parent's breakpoints", async () => {
+  const { subject, traced, ask } = await attachAndRelease("serve-in-child");
+  await expect.poll(ask, PATIENCE).toBe("clean");
+  subject.stdin.end();
+  expect([await traced.ended, traced.summary()]).toMatchObject([0, { hits: 0, lost: 0 }]);
+});
+
+test("after an exec from a second thread the probes come back, and the gap counts as a loss", async () => {
+  const { subject, traced, ask } = await attachAndRelease("serve-after-exec");
+  await expect.poll(ask, PATIENCE).toBe("probed");
+  await ask();
+  subject.stdin.end();
+  expect([await traced.ended, traced.summary().lost]).toEqual([0, 1]);
+  expect(traced.summary().hits).toBeGreaterThan(1);
+});
+
+test("after an exec that changes privileges the probes come back, and the gap counts as a loss", async () => {
+  shell(folder, "install -g 65534 -m 2755 subject set-id");
+  const traced = startSonde("-x", "set-id", "tick", "--", "sh", "-c", "./set-id serve; true");
+  const ask = asker(traced.child);
+  await expect.poll(ask, PATIENCE).toBe("probed");
+  await ask();
+  traced.child.stdin.end();
+  expect([await traced.ended, traced.summary().lost]).toEqual([0, 1]);
+  expect(traced.summary().hits).toBeGreaterThan(1);
+});
+
+test.for([
+  ["deleted", "cp subject gone; exec ./gone serve", "rm gone"],
+  ["replaced", "cp subject old; exec ./old serve", "cp /bin/true new; mv new old"],
+  [
+    "in a container",
+    "exec unshare --mount --pid --fork --kill-child sh -c 'mount -t tmpfs none /mnt; cp subject /mnt/in; exec /mnt/in serve'",
+    "true",
+  ],
+])("a running program is traced from the file that it maps: %s", async ([, script = "", change = ""]) => {
+  const subject = start("sh", "-c", script);
+  const ask = asker(subject);
+  await ask();
+  shell(folder, change);
+  const pid = Number(fs.readFileSync(`/proc/${subject.pid}/task/${subject.pid}/children`, "utf8")) || subject.pid;
+  const traced = startSonde("tick", "-p", `${pid}`, "--stack", "--if", 'item->name == "thing"');
+  await traced.attached();
+  await ask();
+  subject.stdin.end();
+  expect(await traced.ended).toBe(0);
+  expect(traced.records()).toMatchObject([{ count: 1 }, { hits: 1, lost: 0 }]);
+  expect(traced.records()[0].stack.slice(0, 2)).toMatchObject([{ function: "tick" }, { function: "serve" }]);
 });
 
 test("after kill -9 the command runs on unprobed, and no definition stays", async () => {

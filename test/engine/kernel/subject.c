@@ -52,6 +52,8 @@ static void *serve(void *unused) {
   exit(0);
 }
 
+static void *become_server(void *path) { return (void *)(long)execl(path, path, "serve", NULL); }
+
 int main(int argc, char **argv) {
   static char buffer[12345];
   pthread_t thread;
@@ -61,6 +63,15 @@ int main(int argc, char **argv) {
   if (strcmp(argv[1], "serve-in-thread") == 0) {
     pthread_create(&thread, NULL, serve, NULL);
     pthread_exit(NULL);
+  }
+  // These two serve after one line of input: in a child, or after an exec from a second thread.
+  if (strcmp(argv[1], "serve-in-child") == 0 && read(0, buffer, 1) == 1) {
+    if (fork() == 0) serve(NULL);
+    wait(NULL);
+  }
+  if (strcmp(argv[1], "serve-after-exec") == 0 && read(0, buffer, 1) == 1) {
+    pthread_create(&thread, NULL, become_server, argv[0]);
+    pause();
   }
   if (strcmp(argv[1], "calls") == 0) {
     for (int i = 0; i < 25; i++) syscall(SYS_getppid);

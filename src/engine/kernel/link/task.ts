@@ -17,7 +17,7 @@ function offsetOf({ environment }: Writer, [struct, path]: Member): number {
 }
 
 /** Reads a member of the kernel structure that `base` points to, into r0. What is unreadable gives 0. */
-function readMember(writer: Writer, base: Register, member: Member, size: 4 | 8 = 8, extra = 0): void {
+export function readMember(writer: Writer, base: Register, member: Member, size: 4 | 8 = 8, extra = 0): void {
   const { code, frame, slots } = writer;
   code.address(3, base, offsetOf(writer, member) + extra);
   code.address(1, frame, slots.first);
