@@ -4,8 +4,8 @@ import type { GuestSuite } from "../guest/guest.ts";
 const EVENTS = "/sys/kernel/tracing/kprobe_events";
 const CLEAN = `trap ': >${EVENTS}' EXIT`;
 
-export default ((test) => {
-  test(
+export default (({ both, newest, long }) => {
+  both(
     "perf records right values from kernel events, which -l maps to source and -d removes",
     async (guest) => {
       const output = await guest.shell(`${CLEAN}; modprobe loop
@@ -25,14 +25,14 @@ export default ((test) => {
     ["perf"],
   );
 
-  test("a batch that the kernel refuses leaves nothing, and gives its reason", async (guest) => {
+  newest("a batch that the kernel refuses leaves nothing, and gives its reason", async (guest) => {
     const { stdout, stderr } = await guest.run(`${CLEAN}
       sonde probe -a vfs_read -a m_next -a 'vfs_write x=@no_such_symbol'; echo $?; cat ${EVENTS}`);
     expect(stdout).toBe("254\n");
     expect(stderr).toMatch(/Failed to write event 'p:probe\/vfs_write .*Nothing was added/);
   });
 
-  test("blacklisted and notrace functions are explained beforehand", async (guest) => {
+  long("blacklisted and notrace functions are explained beforehand", async (guest) => {
     const blacklisted = await guest.run("sonde probe do_int3");
     expect(blacklisted.stderr).toContain("do_int3 is blacklisted function, skip it.");
     const notrace = await guest.run("sonde probe trace_clock_local");
@@ -40,7 +40,7 @@ export default ((test) => {
     expect([blacklisted.status, notrace.status]).toEqual([254, 254]);
   });
 
-  test(
+  long(
     "an event with several sites is not deleted while it is recorded",
     async (guest) => {
       const { stdout } = await guest.run(`

@@ -24,10 +24,26 @@ export interface Guest extends KernelFiles {
   shell(script: string, seconds?: number): Promise<string>;
 }
 
+/** `wanted` is passed to `needs`. */
 export type GuestTest = (name: string, body: (guest: Guest) => Promise<void>, wanted?: string[]) => void;
 
-/** `wanted`, a test's last argument, is passed to `needs`. */
-export type GuestSuite = (test: GuestTest, version: KernelVersion) => void;
+/** Each start of sonde takes the guest seconds, so `npm test` runs a test only where it tells most. */
+export interface GuestTests {
+  /** On both kernels. */
+  readonly both: GuestTest;
+  /** On the newer one. The long suite has it on the older. */
+  readonly newest: GuestTest;
+  /** On both kernels, in the long suite. */
+  readonly long: GuestTest;
+  readonly version: KernelVersion;
+}
+
+export type GuestSuite = (tests: GuestTests) => void;
+
+/** Shell text that runs `script` where no debug file of the kernel can be found. */
+export function withoutDebugFiles(script: string): string {
+  return `unshare --mount bash -ec ${quote(`mount -t tmpfs none /usr/lib/debug\n${script}`)}`;
+}
 
 const SCRIPT_SECONDS = 300;
 const TEST_MILLISECONDS = 3_600_000;

@@ -1,3 +1,3 @@
 import { runSuites } from "./suites.ts";
 
-await runSuites("6.12");
+await runSuites("6.12", "quick");

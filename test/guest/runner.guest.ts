@@ -2,8 +2,8 @@ import fs from "node:fs";
 import { expect } from "vitest";
 import type { GuestSuite } from "./guest.ts";
 
-export default ((test) => {
-  test("the guest runs the wanted kernel, with kprobes and without a network card", async (guest) => {
+export default (({ both }) => {
+  both("the guest runs the wanted kernel, with kprobes and without a network card", async (guest) => {
     fs.writeFileSync(`${guest.folder}/in`, "from the host");
     const script = "uname -r; ls /sys/class/net; ls /sys/kernel/tracing/kprobe_events; cp in out; echo oh >&2; exit 3";
     expect(await guest.run(script)).toEqual({

@@ -44,11 +44,11 @@ function changes({ folder }: Guest, recording: string) {
   return { pokes, lives, symbols: records.filter(({ type }) => type === "symbol") };
 }
 
-export default ((test, version) => {
+export default (({ newest, long, version }) => {
   // The first instruction after ftrace's call site.
   const offset = version === "6.1" ? 5 : 9;
 
-  test(
+  newest(
     "an optimised kprobe has eight steps, whose replay equals /proc/kcore, and perf decodes them",
     async (guest) => {
       prepare(guest);
@@ -74,7 +74,7 @@ export default ((test, version) => {
 
   if (version === "6.1") return;
 
-  test(
+  long(
     "with 300 probes pages come and go, and each slot and trampoline finds its probe",
     async (guest) => {
       prepare(guest);
@@ -101,7 +101,7 @@ export default ((test, version) => {
     ["gcc"],
   );
 
-  test(
+  long(
     "perf's --kcore folder shows a probe that goes back and forth between breakpoint and jump",
     async (guest) => {
       prepare(guest);

@@ -1,0 +1,3 @@
+import { runSuites } from "./suites.ts";
+
+await runSuites("6.1", "long");
