@@ -15,6 +15,7 @@ const Command = {
 } as const;
 
 export const MapType = { hash: 1, array: 2, ring: 27 } as const;
+export const BPF_F_NO_PREALLOC = 1;
 export const BPF_F_MMAPABLE = 1 << 10;
 export const ProgramType = { kprobe: 2, tracepoint: 5, rawTracepoint: 17, security: 29 } as const;
 export const AttachType = { security: 27, kprobeMulti: 42, uprobeMulti: 48 } as const;

@@ -41,16 +41,27 @@ function detachedMount(type: string): number {
   return mount;
 }
 
-/** A file of debugfs, whether that is mounted or not; nothing if it is missing or closed to this user. */
-export function readDebugfs(name: string): string | undefined {
-  const mount = detachedMount("debugfs");
+const MOUNT_POINTS = { debugfs: "/sys/kernel/debug", securityfs: "/sys/kernel/security" } as const;
+
+/** A file of such a file system, whether that is mounted or not; nothing if it is missing or closed to this user. */
+export function readKernelFile(type: keyof typeof MOUNT_POINTS, name: string): string | undefined {
+  const mount = detachedMount(type);
   try {
-    return fs.readFileSync(`${mount < 0 ? "/sys/kernel/debug" : `/proc/self/fd/${mount}`}/${name}`, "utf8");
+    return fs.readFileSync(`${mount < 0 ? MOUNT_POINTS[type] : `/proc/self/fd/${mount}`}/${name}`, "utf8");
   } catch {
     return undefined;
   } finally {
     if (mount >= 0) fs.closeSync(mount);
   }
+}
+
+/** The refusal to show if the kernel keeps its memory from root, and so allows no tracing. */
+export function lockdown(): SondeError | undefined {
+  if (!readKernelFile("securityfs", "lockdown")?.includes("[confidentiality]")) return undefined;
+  return new SondeError(
+    "the kernel is locked down, and gives no permission to trace",
+    "boot it with lockdown=integrity",
+  );
 }
 
 function mountPrivately(): string {
@@ -78,11 +89,9 @@ function withFile<Result>(name: string, use: (path: string) => Result): Result {
     return use(tracefsPath(name));
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === "EPERM" && process.getuid?.() === 0) {
-      throw new SondeError(`the kernel forbids tracefs's ${name}`, "see whether /sys/kernel/security/lockdown is on");
+    if (code === "EACCES" || code === "EPERM") {
+      throw lockdown() ?? new SondeError(`no permission for tracefs's ${name}`, "run as root");
     }
-    if (code === "EACCES" || code === "EPERM")
-      throw new SondeError(`no permission for tracefs's ${name}`, "run as root");
     if (code === "EROFS") throw new SondeError("tracefs is mounted read-only", `mount -o remount,rw ${root}`);
     throw error;
   }

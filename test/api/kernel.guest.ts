@@ -46,7 +46,9 @@ export default (({ both, newest, long }) => {
   });
 
   long("a glob leaves out what is unsafe, and says why", async (guest) => {
-    const records = jsonLines(await guest.shell(withoutDebugFiles("sonde count --json --dry-run -K 'vfs_*' 'do_in*' -a")));
+    const records = jsonLines(
+      await guest.shell(withoutDebugFiles("sonde count --json --dry-run -K 'vfs_*' 'do_in*' -a")),
+    );
     const reasons = Object.fromEntries(records.at(-1).skipped.map((one) => [one.function, one.reason]));
     expect(reasons.do_int3).toMatch(/blacklist/);
     expect(reasons.vfs_caches_init).toMatch(/freed/);

@@ -39,6 +39,15 @@ test("a function that is called again after a throw does not nest in itself", as
   expect(await tree("f@80 f@80 f@80 /f@80", { tail: "direct" })).toEqual({ f: "3/10/10 -2" });
 });
 
+test("frames on the kernel's stacks are told apart, and lie inside a program's", async () => {
+  const [user, outer, inner] = [0x7ffc00000080n, 0xffffc90000003f28n, 0xffffc90000003ee8n];
+  expect(await tree(`main@${user} f@${outer} g@${inner} /g@${inner} /f@${outer} /main@${user}`)).toEqual({
+    main: "1/50/20",
+    "main f": "1/30/20",
+    "main f g": "1/10/10",
+  });
+});
+
 test("a tail call nests in its caller", async () => {
   expect(await tree("f@80 g@80 /g@80 /f@80", { tail: "direct" })).toEqual({ f: "1/30/20", "f g": "1/10/10" });
   expect(await tree("f@80 f@80 /f@80 /f@80", { tail: "cyclic" })).toEqual({ f: "1/30/20", "f f": "1/10/10" });

@@ -3,7 +3,7 @@
  * The keys are the addresses of the tasks' structures, which mean the same in every pid namespace.
  * The values are for `ForkGuard`.
  */
-import { createMap, MapType } from "../../linux/bpf.ts";
+import { BPF_F_NO_PREALLOC, createMap, MapType } from "../../linux/bpf.ts";
 import { imm, type Label } from "./link/assembler.ts";
 import { CONTEXT, type TaskFilter, type Writer } from "./link/conventions.ts";
 import { countMiss } from "./link/program.ts";
@@ -41,7 +41,7 @@ function addIf(writer: Writer, map: number, filter: TaskFilter, done: Label): vo
 /** The held process joins when it execs the COMMAND, so that nothing of sonde's launcher counts. */
 export function trackDescendants(placing: Placing, pid: number): number {
   const map = placing.descriptors.keep(
-    createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: TASK_LIMIT }),
+    createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: TASK_LIMIT, flags: BPF_F_NO_PREALLOC }),
   );
   runAt(placing, "sched_process_exec", 0, (writer, done) => addIf(writer, map, { kind: "only", pid }, done));
   runAt(placing, "sched_process_free", 0, (writer) => remove(writer, map));

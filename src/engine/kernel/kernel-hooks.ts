@@ -4,9 +4,10 @@ import type { Hook } from "../../compile/program.ts";
 import { linkKprobes } from "../../linux/bpf.ts";
 import { openPerfEvent, PerfType, setPerfEventProgram } from "../../linux/perf-event.ts";
 import { SystemError } from "../../linux/syscall.ts";
-import { DefinitionRefusal, readEventId } from "../../linux/tracefs.ts";
+import { DefinitionRefusal, readEventId, readKernelFile } from "../../linux/tracefs.ts";
 import { type Address, formatAddress } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
+import { linesOf } from "../../target/kernel/modules.ts";
 import { type KernelSymbols, readKernelSymbols } from "../../target/kernel/symbols.ts";
 import type { Spot } from "./batches.ts";
 import type { TaskFilter } from "./link/conventions.ts";
@@ -35,7 +36,21 @@ function spotOf({ program }: Placing, symbols: KernelSymbols, text: Address, hoo
   return { hook, base, address, entry: hook.onReturn || start === address ? start : undefined };
 }
 
+/** With either switch off the kernel takes probes without complaint, and they never fire. */
+function refuseDisarmed(): void {
+  if (readKernelFile("debugfs", "kprobes/enabled")?.startsWith("0")) {
+    throw new SondeError("kprobes are switched off", "as root: echo 1 >/sys/kernel/debug/kprobes/enabled");
+  }
+  if (linesOf("/proc/sys/kernel/ftrace_enabled")[0] === "0") {
+    throw new SondeError(
+      "ftrace, which kprobes run through, is switched off",
+      "as root: sysctl kernel.ftrace_enabled=1",
+    );
+  }
+}
+
 export function placeKernelHooks(placing: Placing, hooks: readonly Hook[], filter: TaskFilter): void {
+  refuseDisarmed();
   const symbols = readKernelSymbols();
   const { text } = symbols;
   const all = hooks.map((hook) => spotOf(placing, symbols, text, hook));

@@ -3,13 +3,12 @@ import fs from "node:fs";
 import { createMap, MapType } from "../../linux/bpf.ts";
 import { readStatus } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
-import { appendTo } from "../../linux/tracefs.ts";
+import { appendTo, lockdown } from "../../linux/tracefs.ts";
 import { EngineRefusal, SondeError } from "../../model/errors.ts";
 import type { Target } from "../../model/request.ts";
 import type { Obstacle } from "../engine.ts";
 
 const Capability = { CAP_SYS_ADMIN: 21n, CAP_PERFMON: 38n, CAP_BPF: 39n } as const;
-const LOCKDOWN = "/sys/kernel/security/lockdown";
 const AS_ROOT = "run sonde with sudo";
 const KERNEL_ENOTSUPP = 524;
 
@@ -46,9 +45,8 @@ export function unavailable(target: Target): Obstacle | undefined {
     const next = process.getuid?.() === 0 ? "start the container with --privileged" : AS_ROOT;
     return { cause: `this user lacks ${lacking.join(" and ")}`, next };
   }
-  if (fs.existsSync(LOCKDOWN) && fs.readFileSync(LOCKDOWN, "latin1").includes("[confidentiality]")) {
-    return { cause: "the kernel is locked down", next: "boot it with lockdown=integrity or none" };
-  }
+  const locked = lockdown();
+  if (locked) return { cause: locked.message, next: locked.next };
   try {
     fs.closeSync(createMap({ type: MapType.hash, keySize: 8, valueSize: 8, entries: 1 }));
     if (target.kind === "command") fs.closeSync(appendTo("dynamic_events"));

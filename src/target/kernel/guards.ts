@@ -1,5 +1,5 @@
 /** Where the running kernel allows no probe, and where one is allowed but unwise. */
-import { readDebugfs, readTracefs } from "../../linux/tracefs.ts";
+import { readKernelFile, readTracefs } from "../../linux/tracefs.ts";
 import { type Address, addressOf } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import { kernelRelease, linesOf } from "./modules.ts";
@@ -13,7 +13,7 @@ const UNWISE_NAMES =
   /^(_*rcu_|_*srcu_read_|migrate_(dis|en)able|preempt_count_|_*bpf_|trace_call_bpf|_*ftrace_|k(ret)?probe_|fprobe_|rethook_|(arch_cpu|default|acpi|intel|mwait|poll)_idle|cpuidle_enter)/;
 
 function readBlacklist(): [Address, Address][] {
-  const ranges = (readDebugfs("kprobes/blacklist") ?? "").matchAll(/^(0x\w+)-(0x\w+)/gm);
+  const ranges = (readKernelFile("debugfs", "kprobes/blacklist") ?? "").matchAll(/^(0x\w+)-(0x\w+)/gm);
   return Array.from(ranges, ([, start = "", end = ""]) => [addressOf(BigInt(start)), addressOf(BigInt(end))]);
 }
 

@@ -5,6 +5,7 @@
  * pointer was either unwound or is waiting on another stack, and nothing tells which. So it is parked: its
  * return finds it there and brings its callers back, and it is unfinished once its frame is used again.
  */
+import { addressFromHalves } from "../../model/address.ts";
 import type { HitBatch, StreamHeader, Thread, Time } from "../../model/records.ts";
 import { Call } from "./call.ts";
 import { callRoles, type Role } from "./roles.ts";
@@ -65,7 +66,7 @@ export class CallPairing<Data> {
         const high = view.getUint32(at + role.frame + 4, true);
         frame = view.getUint32(at + role.frame, true);
         if (role.go) key = -((high & GOROUTINE_MASK) * PID_LIMIT + who.pid);
-        else frame += high * 2 ** 32;
+        else frame = addressFromHalves(frame, high);
       }
       const lane = key === this.lane.key ? this.lane : this.switchLane(key, who);
       const now = time[hit]!;

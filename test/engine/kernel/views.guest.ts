@@ -1,6 +1,6 @@
 /** Every view on the kernel itself, and the core of user-space tracing on the oldest kernels. */
 import { expect } from "vitest";
-import type { Guest, GuestSuite } from "../../guest/guest.ts";
+import { type Guest, type GuestSuite, withoutDebugFiles } from "../../guest/guest.ts";
 import { jsonLines, shell } from "../../support/run.ts";
 
 const DD = "dd if=/dev/zero of=/dev/null bs=12345 count=7 status=none";
@@ -18,8 +18,8 @@ async function records(guest: Guest, script: string) {
   return all;
 }
 
-export default ((test) => {
-  test(
+export default (({ both, newest, long }) => {
+  newest(
     "kernel entries, lines, returns, stacks and tracepoints show only the command's tree",
     async (guest) => {
       build(guest);
@@ -41,12 +41,12 @@ export default ((test) => {
     ["gcc"],
   );
 
-  test(
+  both(
     "over 300 kernel sites count exactly as one event",
     async (guest) => {
       build(guest);
       const probe = "sonde count --json -K 'calls=__x64_sys_*' -e raw_syscalls:sys_enter";
-      const all = await records(guest, `${BYSTANDER}\n${probe} -- ./subject calls </dev/zero`);
+      const all = await records(guest, `${BYSTANDER}\n${withoutDebugFiles(`${probe} -- ./subject calls </dev/zero`)}`);
       const counts = Object.fromEntries(
         all.filter((record) => record.type === "count").map((record) => [record.event, record.count]),
       );
@@ -57,23 +57,58 @@ export default ((test) => {
     ["gcc"],
   );
 
-  test("latency and graph work on the kernel", async (guest) => {
+  long("latency times a kernel function", async (guest) => {
     const [latency] = await records(guest, `sonde latency --json -K read_zero -- ${DD}`);
     expect(latency).toMatchObject({ event: "read_zero", count: 7, unfinished: 0 });
+    expect(latency.min).toBeGreaterThan(0);
+  });
+
+  newest("graph nests the kernel's calls", async (guest) => {
     const calls = await records(guest, `sonde graph --json -K ksys_read vfs_read read_zero -- ${DD}`);
-    expect(calls).toContainEqual(expect.objectContaining({ path: ["ksys_read", "vfs_read", "read_zero"], count: 7 }));
+    expect(calls.slice(0, -1)).toMatchObject([
+      { path: ["ksys_read"], unfinished: 0 },
+      { path: ["ksys_read", "vfs_read"], count: calls[0].count },
+      { path: ["ksys_read", "vfs_read", "read_zero"], count: 7 },
+    ]);
   });
 
-  test("a module's function is traced with its parameters", async (guest) => {
-    const script =
-      "modprobe loop; sonde trace --json -m loop 'loop_control_ioctl cmd' -- losetup -f >all; grep '^{' all";
-    expect((await records(guest, script))[0]).toMatchObject({
-      function: "loop_control_ioctl",
-      values: { cmd: 0x4c82 },
-    });
+  long("graph takes more functions than return probes are defined one by one for", async (guest) => {
+    const script = `sonde graph --json -K 'vfs_[r-w]*' read_zero '__x64_sys_[rs]e*' -- ${DD}`;
+    const calls = await records(guest, withoutDebugFiles(script));
+    expect(calls.at(-1).sites).toBeGreaterThan(2 * 32);
+    const path = ["__x64_sys_read", "vfs_read", "read_zero"];
+    expect(calls).toContainEqual(expect.objectContaining({ path, count: 7, unfinished: 0 }));
   });
 
-  test(
+  long("sites at offsets are one event, and each hit says which it was", async (guest) => {
+    const at = guest.release.startsWith("6.1.") ? 5 : 9;
+    const probes = `e=vfs_read+${at} e=vfs_write+${at} e=read_zero`;
+    const all = await records(guest, `sonde trace --json -K ${probes} -- ${DD}`);
+    const rounds = Array(7).fill(["vfs_read", "read_zero", "vfs_write"]).flat();
+    expect(all.slice(-22, -1)).toMatchObject(rounds.map((name) => ({ event: "e", function: name })));
+
+    const refused = await guest.run(`sonde trace -K ${probes} e=vfs_read+${at - 1} -- touch ran; echo $?; ls; ${LEFT}`);
+    expect(refused).toMatchObject({ stdout: "125\n", stderr: expect.stringContaining(`vfs_read+${at - 1}`) });
+  });
+
+  long("hits that the kernel skips inside another probe's handler count as lost", async (guest) => {
+    const script = `sonde count --json -K read_zero bpf_get_current_task -- ${DD}`;
+    const all = jsonLines(await guest.shell(withoutDebugFiles(script)));
+    expect(all).toContainEqual(expect.objectContaining({ event: "read_zero", count: 7 }));
+    expect(all.at(-1).lost).toBeGreaterThanOrEqual(7);
+  });
+
+  long("probes that could never fire are refused", async (guest) => {
+    for (const control of ["/sys/kernel/debug/kprobes/enabled", "/proc/sys/kernel/ftrace_enabled"]) {
+      const script = `echo 0 >${control}; sonde count -K vfs_read -- true; echo $?; echo 1 >${control}`;
+      expect(await guest.run(script)).toMatchObject({
+        stdout: "125\n",
+        stderr: expect.stringContaining("switched off"),
+      });
+    }
+  });
+
+  both(
     "user sites follow nested forks and threads, with values, returns and stacks",
     async (guest) => {
       build(guest);
@@ -93,7 +128,7 @@ export default ((test) => {
     ["gcc"],
   );
 
-  test(
+  long(
     "-a sees every process and -p one, and kill -9 leaves nothing",
     async (guest) => {
       build(guest);
