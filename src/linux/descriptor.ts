@@ -14,6 +14,19 @@ export function closeInBackground(descriptor: number): Promise<void> {
   return new Promise((resolve) => fs.close(descriptor, () => resolve()));
 }
 
+/** Whether so many more can be open at once. */
+export function hasSpareDescriptors(count: number): boolean {
+  const opened: number[] = [];
+  try {
+    while (opened.length < count) opened.push(fs.openSync("/", "r"));
+    return true;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "EMFILE";
+  } finally {
+    for (const descriptor of opened) fs.closeSync(descriptor);
+  }
+}
+
 export class Descriptors {
   private readonly open: number[] = [];
 

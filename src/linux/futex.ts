@@ -37,9 +37,17 @@ export class Lifeline implements Disposable {
     private readonly word: number,
     private readonly link: number,
   ) {
-    memory.writeInt32LE(trySyscall(Call.gettid), word);
     Lifeline.held.add(this);
+    this.renew();
+  }
+
+  /** Writes the word and its link anew, and gives whether the word had changed. */
+  renew(): boolean {
+    const tid = trySyscall(Call.gettid);
+    const changed = this.memory.readInt32LE(this.word) !== tid;
+    this.memory.writeInt32LE(tid, this.word);
     this.relink();
+    return changed;
   }
 
   private relink(): void {

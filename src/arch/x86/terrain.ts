@@ -69,7 +69,8 @@ export class Terrain {
   }
 
   at(address: Address): Step | undefined {
-    if (address >= this.piece.end) return this.padding.find((step) => step.address === address);
+    if (address >= (this.padding[0]?.address ?? this.piece.end))
+      return this.padding.find((step) => step.address === address);
     if (!this.steps.has(address)) {
       const { decoder } = this.piece;
       const known = isMarked(this.piece, address, Mark.instruction) && decoder.decode(address);
@@ -172,8 +173,19 @@ export class Terrain {
     return [...new Set(outside.flatMap(({ target }) => flow.pieceAt(target) ?? []))];
   }
 
+  /** A symbol without a size takes in the padding after its last instruction. */
+  private endOfCode(): Address {
+    const { start, end, marks, regular, decoder } = this.piece;
+    const last = regular ? -1 : marks.findLastIndex((mark) => mark !== 0);
+    const known = last >= 0 && isMarked(this.piece, start + last, Mark.instruction) && decoder.decode(start + last);
+    if (!known) return end;
+    const from = decoder.next;
+    while (decoder.next < end) if (!decoder.decode(decoder.next) || !decoder.isNop) return end;
+    return from;
+  }
+
   private findPadding(): void {
-    const { end } = this.piece;
+    const end = this.endOfCode();
     const { symbols, frames, elf } = this.flow.binary;
     const section = elf.sectionAt(end - 1);
     const limit = Math.min(

@@ -46,7 +46,7 @@ export const RingRecord = { size: 0, message: 4, comm: 8, tid: 24, pid: 28, time
 /** A record's `message` word is 1 + (site << MESSAGE_BITS | index among the site's messages). */
 export const MESSAGE_BITS = 8;
 
-/** Slots for building what has no fixed size. Each starts with the `thread` word of its owner, or 0. */
+/** Slots for building what has no fixed size. Each starts with 0, or a word whose low half is its owner's tid. */
 export interface ScratchRegion {
   readonly kind: "scratch";
   readonly offset: number;
@@ -99,7 +99,7 @@ export class Layout {
   private end: number = Control.size;
 
   constructor(
-    private readonly traits: EngineTraits,
+    readonly traits: EngineTraits,
     readonly sites: number,
   ) {}
 

@@ -2,7 +2,6 @@
 import type { Program } from "../../compile/program.ts";
 import { ProcessHandle } from "../../linux/pidfd.ts";
 import { readStatus } from "../../linux/proc.ts";
-import { SystemError } from "../../linux/syscall.ts";
 import { EngineRefusal, SondeError } from "../../model/errors.ts";
 import type { SideRecord } from "../../model/records.ts";
 import type { HeldCommand } from "../../target/command.ts";
@@ -14,11 +13,11 @@ import { thisMachine } from "./features.ts";
 import { Follower, refuseIfUnwatchable } from "./following.ts";
 import { place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
-import { homesIn, ownerOf } from "./process/home.ts";
+import { homesIn } from "./process/home.ts";
 import { forbiddenIn } from "./process/restrictions.ts";
 import { isDead, pause, StoppedProcess, sleep } from "./process/stopping.ts";
-import { Visit } from "./process/visit.ts";
-import { housedProcesses, mapsOfProcess, remove, startTimeOf } from "./removing.ts";
+import { isDenial, Visit } from "./process/visit.ts";
+import { housedProcesses, mapsOfProcess, remove, removeOrphans, startTimeOf } from "./removing.ts";
 import { Reports } from "./reports.ts";
 import { SharedMemory } from "./shared.ts";
 
@@ -42,11 +41,12 @@ export class JumpAttachment implements Attachment {
 
   constructor(
     program: Program,
-    patient: boolean,
+    /** A COMMAND's descendants are traced too, and it waits for room in a ring. */
+    isCommand: boolean,
     private readonly options: AttachOptions,
   ) {
-    const runtime = buildRuntime(program.routines, thisMachine());
-    const shared = new SharedMemory(program.memorySize, { patient, announce: options.mappings });
+    const runtime = buildRuntime(program.routines, thisMachine(), isCommand);
+    const shared = new SharedMemory(program.memorySize, { patient: isCommand, announce: options.mappings });
     this.session = { catalog: catalogOf(program), runtime, shared, reports: new Reports(options) };
     this.memory = shared.memory;
   }
@@ -79,17 +79,14 @@ export class JumpAttachment implements Attachment {
     try {
       using visit = new Visit(stopped);
       refuseIfUnwatchable(session, visit);
-      for (const home of homesIn(visit.maps)) {
-        if (ownerOf(visit.memory, home) !== 0)
-          throw new EngineRefusal(`another sonde has its jumps in process ${this.pid}`, "end that one first");
-        remove(visit, home);
-      }
+      removeOrphans(visit);
       place(session, visit, undefined, forbidden);
     } catch (error) {
       // The threads are still stopped, and must not run a part of the hooks.
       session.shared.closeGate();
-      const denied = error instanceof SystemError || (error as NodeJS.ErrnoException).code === "EACCES";
-      throw denied ? new EngineRefusal(`cannot patch process ${this.pid}: ${(error as Error).message}`) : error;
+      if (!isDenial(error)) throw error;
+      if (isDead(stopped.tid)) throw new SondeError(`process ${this.pid} ended before it could be probed`);
+      throw new EngineRefusal(`cannot patch process ${this.pid}: ${(error as Error).message}`);
     }
     this.follower = new Follower(session, this.started, this.options.notify);
   }
@@ -118,10 +115,10 @@ export class JumpAttachment implements Attachment {
   }
 
   private async free(): Promise<void> {
+    using _shared = this.session.shared;
+    using _watched = this.watched;
     if (this.command && !this.running) await this.command.kill();
     await this.detach();
-    this.watched?.[Symbol.dispose]();
-    this.session.shared[Symbol.dispose]();
   }
 
   /** A process may fork while it is being looked for, so this goes on until no new one turns up. */

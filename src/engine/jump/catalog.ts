@@ -8,7 +8,7 @@ import type { Hook, Program } from "../../compile/program.ts";
 import { PAGE_SIZE } from "../../linux/memory.ts";
 import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
 import { openBinary } from "../../target/binaries.ts";
-import { fileBytes, ifReadable } from "../../target/files.ts";
+import { fileBytes, ifReadable, statFile } from "../../target/files.ts";
 import { pathOfMapped } from "../../target/objects.ts";
 import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
 
@@ -88,6 +88,12 @@ export class Catalog {
     return new Map(
       this.program.hooks.flatMap((hook, index) => (reasons.has(hook) ? [[index, reasons.get(hook)!]] : [])),
     );
+  }
+
+  /** Whether running a program can reach a hook, without another exec. */
+  mayHaveHooks(program: string): boolean {
+    const inode = statFile(program)?.ino;
+    return inode !== undefined && (this.interests.libraries || this.probed.some((each) => each.inode === inode));
   }
 
   /** The program itself, the C library, the loader, and the files that hold hooks. */

@@ -1,6 +1,7 @@
 /** Answers what traced threads ask: they wait at an exec, in the loader and before a seccomp filter. */
+import path from "node:path";
 import { USER_CODE_SEGMENT } from "../../arch/x86/thread-state.ts";
-import { readMaps } from "../../linux/proc.ts";
+import { readMaps, readStatus } from "../../linux/proc.ts";
 import { ProcessMemory } from "../../linux/process-memory.ts";
 import { FILTER_INSTRUCTION_SIZE, SeccompMode } from "../../linux/seccomp.ts";
 import { EngineRefusal } from "../../model/errors.ts";
@@ -9,7 +10,7 @@ import { CURRENT_DIRECTORY } from "./code/watching.ts";
 import { Forbidden, Process, RequestKind } from "./layout.ts";
 import { differences, place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
-import { arenasOf, type Home, homesIn } from "./process/home.ts";
+import { type Arena, arenasOf, type Home, homesIn } from "./process/home.ts";
 import { forbiddenBy, STRICT } from "./process/restrictions.ts";
 import { isDead, pause, StoppedProcess, stateOf } from "./process/stopping.ts";
 import { translate } from "./process/translation.ts";
@@ -30,6 +31,20 @@ export function refuseIfUnwatchable({ catalog }: Session, { stopped, maps }: Vis
     throw new EngineRefusal(`process ${stopped.pid} runs 32-bit code`);
   const go = catalog.loadedIn(stopped.tid, maps).find(({ subject }) => subject.binary.go);
   if (go) throw new EngineRefusal(`${go.subject.binary.name} is written in Go, which the jump engine cannot follow`);
+}
+
+/** A path by which sonde finds the file that a thread is about to execute. */
+function programOf({ tid, first, second }: Request): string {
+  using memory = new ProcessMemory(tid);
+  const name = memory.readSome(second, PATH_LIMIT).toString().split("\0")[0]!;
+  const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
+  return `/proc/${tid}/${folder}${name}`;
+}
+
+/** It holds no descriptor afterwards, since hundreds of requests may be under way at once. */
+function stateIn(tid: number, home: Home): { forbidden: number; arenas: Arena[] } {
+  using memory = new ProcessMemory(tid);
+  return { forbidden: memory.integer(home.control + Process.forbidden, 4), arenas: arenasOf(memory, home) };
 }
 
 export class Follower {
@@ -69,6 +84,9 @@ export class Follower {
       if (performance.now() - renewed < PERIOD) continue;
       renewed = performance.now();
       shared.newEpoch();
+      if (this.stopping || !shared.repair()) continue;
+      this.failures++;
+      this.notice("hits may be missing, since the program has overwritten memory that belongs to sonde");
     }
   }
 
@@ -82,6 +100,7 @@ export class Follower {
   private async handle(asked: Request): Promise<void> {
     const { shared, reports } = this.session;
     let request = asked;
+    let program: string | undefined;
     let answered = false;
     const answer = (): void => {
       if (!answered) shared.answer(request);
@@ -90,16 +109,21 @@ export class Follower {
     try {
       const foreign = request.kind === RequestKind.identify && request.first !== 0;
       if (foreign) request = await translate(request, housedProcesses(shared.inode, this.started));
+      // The program can name any ids, and sonde may be root: it acts only on a thread that has its home.
+      if (readStatus(request.tid).get("Tgid") !== `${request.pid}`) return;
       const maps = readMaps(request.tid);
       const home = homesIn(maps).find(({ inode }) => inode === shared.inode);
       if (!home) return;
       if (request.kind === RequestKind.identify) reports.newProcess(request.pid, request.tid, maps);
-      else if (request.kind === RequestKind.exec) await this.followExec(request, home, answer);
-      else if (request.kind === RequestKind.loader) await this.followLoader(request, home, maps);
+      else if (request.kind === RequestKind.exec) {
+        program = programOf(request);
+        await this.followExec(request, program, home, answer);
+      } else if (request.kind === RequestKind.loader) await this.followLoader(request, home, maps);
       else if (request.kind === RequestKind.seccomp) this.heedFilter(request, home);
     } catch (error) {
       if (isDead(request.pid) && isDead(request.tid)) return;
-      if (request.kind === RequestKind.loader) this.failures++;
+      if (request.kind === RequestKind.loader || (program && this.session.catalog.mayHaveHooks(program)))
+        this.failures++;
       const what = request.kind === RequestKind.exec ? "the program that it starts" : "new code";
       this.notice(
         `hits may be missing in process ${request.pid}, since ${what} cannot be probed: ${(error as Error).message}`,
@@ -109,14 +133,10 @@ export class Follower {
     }
   }
 
-  private async followExec({ pid, tid, first, second }: Request, home: Home, answer: () => void): Promise<void> {
-    using memory = new ProcessMemory(tid);
-    const forbidden = memory.integer(home.control + Process.forbidden, 4);
-    const name = memory.readSome(second, PATH_LIMIT).toString().split("\0")[0]!;
-    const folder = name.startsWith("/") ? "root" : first === CURRENT_DIRECTORY ? "cwd/" : `fd/${first}${name && "/"}`;
-    if (losesPrivileges(`/proc/${tid}/${folder}${name}`))
-      throw new EngineRefusal(`${name} would lose its privileges under ptrace`);
-    const arenas = arenasOf(memory, home);
+  private async followExec({ pid, tid }: Request, program: string, home: Home, answer: () => void): Promise<void> {
+    const { forbidden, arenas } = stateIn(tid, home);
+    if (losesPrivileges(program))
+      throw new EngineRefusal(`${path.basename(program)} would lose its privileges under ptrace`);
     const paused = await pause(tid);
     answer();
     using stopped = paused && (await throughExec(paused.tracee, pid, paused.stop, () => this.stopping));
@@ -130,8 +150,7 @@ export class Follower {
   private async followLoader({ pid, tid }: Request, home: Home, maps: ReturnType<typeof readMaps>): Promise<void> {
     const { catalog, reports } = this.session;
     reports.mappings(pid, tid, maps);
-    using memory = new ProcessMemory(tid);
-    const { missing, stale } = differences(catalog.loadedIn(tid, maps), arenasOf(memory, home));
+    const { missing, stale } = differences(catalog.loadedIn(tid, maps), stateIn(tid, home).arenas);
     if (missing.length + stale.length === 0) return;
     using stopped = await StoppedProcess.stop(pid);
     if (stopped.threads.length === 0 || this.stopping) return;

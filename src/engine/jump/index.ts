@@ -1,5 +1,6 @@
 /** The jump engine: hooks are jumps to trampolines inside the traced process. See docs/jump-engine.md. */
 import fs from "node:fs";
+import { hasSpareDescriptors } from "../../linux/descriptor.ts";
 import { readProc } from "../../linux/proc.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import type { Target } from "../../model/request.ts";
@@ -8,6 +9,8 @@ import { JumpAttachment } from "./attachment.ts";
 import { catalogOf } from "./catalog.ts";
 
 const YAMA = "/proc/sys/kernel/yama/ptrace_scope";
+/** Asked for beforehand, since running out later could leave jumps that cannot be removed. */
+const DESCRIPTORS = 12;
 const Scope = { children: 1, admin: 2, none: 3 } as const;
 
 function yamaObstacle(target: Target): Obstacle | undefined {
@@ -35,6 +38,7 @@ function unavailable(target: Target): Obstacle | undefined {
   if (fs.readlinkSync("/proc/self") !== `${process.pid}`) {
     return { cause: "/proc is that of another pid namespace", next: "mount -t proc proc /proc" };
   }
+  if (!hasSpareDescriptors(DESCRIPTORS)) return { cause: "too many files are open", next: "ulimit -n 1024" };
   if (target.kind === "process") return processObstacle(target.pid) ?? yamaObstacle(target);
   if (/[=,]SHSTK/.test(process.env.GLIBC_TUNABLES ?? "")) {
     return { cause: "GLIBC_TUNABLES asks for shadow stacks, which a moved call would upset" };

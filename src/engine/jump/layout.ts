@@ -67,7 +67,12 @@ export const Process = {
 /** What a seccomp filter takes away. */
 export const Forbidden = { copying: 1, syscalls: 2, counter: 4 } as const;
 
-export const Wiped = { pid: -2 * PAGE_SIZE, threaded: -2 * PAGE_SIZE + 4 } as const;
+export const Wiped = {
+  pid: -2 * PAGE_SIZE,
+  threaded: -2 * PAGE_SIZE + 4,
+  /** The id that the process has for itself, if sonde made this home and no fork copied it. */
+  original: -2 * PAGE_SIZE + 8,
+} as const;
 
 /** A thread's cached identity. It is keyed by thread pointer, and only that thread writes it. */
 export const Thread = { base: 0, epoch: 8, witness: 16, local: 24, ids: 32, name: 40 } as const;

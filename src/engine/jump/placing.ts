@@ -73,7 +73,8 @@ function settle({ memory, stopped }: Visit, injector: Injector, shared: SharedMe
   const foreign = namespaces.some((each) => each !== fs.readlinkSync("/proc/self/ns/pid"));
   memory.setInteger(home.control + Process.forbidden, 4, forbidden);
   memory.setInteger(home.control + Process.foreign, 4, Number(foreign));
-  memory.setInteger(home.control + Wiped.pid, 4, injector.call("getpid"));
+  const own = injector.call("getpid");
+  for (const word of [Wiped.pid, Wiped.original]) memory.setInteger(home.control + word, 4, own);
   memory.setInteger(home.control + Wiped.threaded, 4, Number(threads.length > 1));
   return home;
 }

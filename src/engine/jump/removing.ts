@@ -1,8 +1,9 @@
 /** Takes a sonde's work out of a process: the patches at once, and its memory when no thread is left in it. */
 import { allProcesses, type MapEntry, readMaps, readProc, threadsOf } from "../../linux/proc.ts";
+import { EngineRefusal } from "../../model/errors.ts";
 import { thisMachine } from "./features.ts";
 import { ARENA, Forbidden, PRIVATE_SIZE, Process } from "./layout.ts";
-import { arenasOf, type Home, homesIn, journalOf, unlink } from "./process/home.ts";
+import { arenasOf, type Home, homesIn, journalOf, ownerOf, unlink } from "./process/home.ts";
 import { undoChanges } from "./process/journal.ts";
 import { forbiddenIn } from "./process/restrictions.ts";
 import type { Visit } from "./process/visit.ts";
@@ -45,6 +46,15 @@ export function remove(visit: Visit, home: Home, reports?: Reports): boolean {
   });
   visit.refresh();
   return true;
+}
+
+/** Removes what sondes that were killed have left. */
+export function removeOrphans(visit: Visit): void {
+  for (const home of homesIn(visit.maps)) {
+    if (ownerOf(visit.memory, home) !== 0)
+      throw new EngineRefusal(`another sonde has its jumps in process ${visit.stopped.pid}`, "end that one first");
+    remove(visit, home);
+  }
 }
 
 /** In clock ticks since boot; -1 if it has ended. */

@@ -32,7 +32,10 @@ export class SharedMemory implements Disposable {
   private readonly control: Buffer;
   private readonly lifeline: Lifeline;
 
-  constructor(programSize: number, settings: { readonly patient: boolean; readonly announce: boolean }) {
+  constructor(
+    programSize: number,
+    private readonly settings: { readonly patient: boolean; readonly announce: boolean },
+  ) {
     this.size = CONTROL_SIZE + programSize;
     this.descriptor = libc("memfd_create", cString(SHARED_NAME), Memfd.closeOnExec | Memfd.sealable);
     fs.ftruncateSync(this.descriptor, this.size);
@@ -41,14 +44,24 @@ export class SharedMemory implements Disposable {
     this.mapped = new MappedMemory(this.size, Protection.read | Protection.write, MapFlag.shared, this.descriptor);
     this.control = Buffer.from(this.mapped.bytes, 0, CONTROL_SIZE);
     this.memory = foreign().koffi.view(BigInt(this.mapped.address + CONTROL_SIZE), programSize);
-    this.control[Control.patient] = Number(settings.patient);
-    this.control[Control.announce] = Number(settings.announce);
+    this.settle();
     this.newEpoch();
     this.lifeline = new Lifeline(this.control, this.mapped.address, Control.gate, Control.link);
   }
 
   get forked(): boolean {
     return this.control[Control.forked] !== 0;
+  }
+
+  /** Puts back what the hooks go by. Gives whether the gate had been overwritten, which may have stopped them. */
+  repair(): boolean {
+    this.settle();
+    return this.lifeline.renew();
+  }
+
+  private settle(): void {
+    this.control.writeInt32LE(Number(this.settings.patient), Control.patient);
+    this.control.writeInt32LE(Number(this.settings.announce), Control.announce);
   }
 
   newEpoch(): void {
@@ -61,7 +74,10 @@ export class SharedMemory implements Disposable {
     const rings = control.readInt32LE(Control.doorbell);
     const requests: Request[] = [];
     for (let index = 0, slot = Control.slots as number; index < SLOT_COUNT; index++, slot += SLOT_SIZE) {
-      if (control[slot + Slot.state] !== SlotState.posted) continue;
+      const state = control.readBigUInt64LE(slot + Slot.state);
+      // Threads would wait for ever for a slot that was scribbled on.
+      if (state > SlotState.answered) control.fill(0, slot + Slot.state, slot + Slot.state + 8);
+      if (Number(state) !== SlotState.posted) continue;
       control[slot + Slot.state] = SlotState.taken;
       const [tid, pid] = [control.readInt32LE(slot + Slot.ids), control.readInt32LE(slot + Slot.ids + 4)];
       const [first, second] = [control.readInt32LE(slot + Slot.first), member(control, [slot + Slot.second, 8])];

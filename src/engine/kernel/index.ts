@@ -1,5 +1,6 @@
 /** The kernel engine: routines run as BPF programs at uprobes, kprobes and tracepoints. */
 import type { Engine } from "../engine.ts";
+import { clearOrphans } from "../jump/leftovers.ts";
 import { KernelAttachment } from "./attachment.ts";
 import { unplaceable } from "./hooks.ts";
 import { explained, unavailable } from "./obstacles.ts";
@@ -10,6 +11,7 @@ export const kernelEngine: Engine = {
   unavailable,
   unplaceable,
   async attach(program, target, options) {
+    if (target.kind === "process") await clearOrphans(target.pid);
     const attachment = new KernelAttachment();
     try {
       attachment.place(program, target, options);

@@ -8,6 +8,7 @@ import { allProcesses, livingThread, mappedFile, readMaps } from "../../linux/pr
 import { ProcessMemory } from "../../linux/process-memory.ts";
 import { formatAddress } from "../../model/address.ts";
 import { EngineRefusal } from "../../model/errors.ts";
+import { movedIn } from "../jump/leftovers.ts";
 import type { Tasks } from "./placing.ts";
 import type { UserSpot } from "./user-spots.ts";
 
@@ -20,9 +21,11 @@ function changedSpot(pid: number, file: fs.Stats, spots: readonly UserSpot[]): U
   );
   if (mappings.length === 0) return undefined;
   using memory = new ProcessMemory(pid);
+  const moved = movedIn(pid);
   return spots.find(({ offset, instruction }) =>
     mappings.some(({ start, end, offset: first }) => {
       if (offset < first || offset - first >= end - start) return false;
+      if (moved.has(start + offset - first)) return true;
       const actual = memory.readSome(start + offset - first, instruction.length);
       return actual.some((byte, at) => byte !== instruction[at] && byte !== Opcode.int3);
     }),
@@ -43,7 +46,7 @@ export function refuseChangedCode(tasks: Tasks, path: string, spots: readonly Us
     if (!changed) continue;
     throw new EngineRefusal(
       `process ${pid} has changed its code at ${formatAddress(changed.base)}, so the kernel cannot probe there`,
-      "end the other tracer first; if that was a sonde which was killed, use --engine jump",
+      "end the other tracer first",
     );
   }
 }

@@ -16,9 +16,8 @@ export class Lane {
   head = 0;
   /** The time of the record at the cursor: `Infinity` for none, and `-Infinity` for one that is not finished. */
   next = Infinity;
-  /** When the cursor was first found at an unfinished record. */
-  blockedSince: number | undefined;
-  blockedAt = 0;
+  /** When the cursor was found at an unfinished record, and where the head was then. */
+  blocked: { readonly since: number; readonly head: number } | undefined;
   gaps: Gap[] = [];
   readonly base: number;
   readonly mask: number;
@@ -41,9 +40,28 @@ export class Lane {
 
   /** Where the head is, or the cursor if the head makes no sense. */
   readHead(): number {
-    const head = Atomics.load(this.memory.words, (this.control + RingHead.position) >>> 2) | 0;
-    const ahead = (head - this.cursor) | 0;
-    return ahead >= 0 && ahead <= this.ring.capacity && head % 8 === 0 ? head : this.cursor;
+    const head = this.word(RingHead.position);
+    return this.isPossible(head) ? head : this.cursor;
+  }
+
+  /** Puts back the words that writers go by, lest they wait for ever. Gives whether the head was damaged. */
+  repair(): boolean {
+    const { words } = this.memory;
+    if (this.word(RingHead.released) !== this.released || this.word(RingHead.tail) !== 0) {
+      words[(this.control + RingHead.tail) >>> 2] = 0;
+      words[(this.control + RingHead.released) >>> 2] = this.released;
+    }
+    if (this.isPossible(this.word(RingHead.position))) return false;
+    words[(this.control + RingHead.position) >>> 2] = this.head = this.cursor;
+    return true;
+  }
+
+  private word(member: number): number {
+    return Atomics.load(this.memory.words, (this.control + member) >>> 2) | 0;
+  }
+
+  private isPossible(head: number): boolean {
+    return ((head - this.cursor) | 0) >= 0 && (head - this.released) >>> 0 <= this.ring.capacity && head % 8 === 0;
   }
 
   changeEpoch(): void {

@@ -48,6 +48,7 @@ export class Rings {
   /** Finds out what can be read. Gives the share of the fullest lane that is waiting. */
   look(): number {
     const { lanes } = this;
+    for (const lane of lanes) if (lane.repair()) this.lost++;
     for (const lane of lanes) lane.settled = lane.readHead();
     if (lanes.every((lane) => lane.settled === lane.cursor)) return 0;
     for (const lane of lanes) lane.changeEpoch();
@@ -69,6 +70,7 @@ export class Rings {
   read(batch: RecordBatch, patient: boolean): void {
     const { lanes } = this;
     for (const lane of lanes) {
+      if (lane.blocked && ((lane.blocked.head - lane.cursor) | 0) <= 0) lane.blocked = undefined;
       if (lane.gaps.length > 0) this.revisit(lane, batch);
       lane.next = this.timeAt(lane);
     }
@@ -146,13 +148,12 @@ export class Rings {
     return position;
   }
 
+  /** All that was reserved when the wait began has had its time too, so many such records cost one wait. */
   private waitedEnough(lane: Lane): boolean {
-    if (lane.blockedSince === undefined || lane.blockedAt !== lane.cursor) {
-      lane.blockedSince = Date.now();
-      lane.blockedAt = lane.cursor;
-    }
-    const gone = lane.writerIsGone({ from: lane.cursor, to: lane.head });
-    return gone || Date.now() - lane.blockedSince > PATIENCE_MILLISECONDS;
+    if (lane.writerIsGone({ from: lane.cursor, to: lane.head })) return true;
+    if (!lane.blocked || ((lane.blocked.head - lane.cursor) | 0) <= 0)
+      lane.blocked = { since: Date.now(), head: lane.head };
+    return Date.now() - lane.blocked.since > PATIENCE_MILLISECONDS;
   }
 
   private revisit(lane: Lane, batch: RecordBatch): void {

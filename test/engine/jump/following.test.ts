@@ -61,18 +61,19 @@ int main(int argc, char **argv) {
     ((int (*)(int))dlsym(library, "tick"))(0);
     dlclose(library);
   }
+  char *end = strdup("end"), *strict = strdup("strict");
   MODE("filter") {
     if (argc > 3) pthread_create(&thread, 0, idle, 0);
     if (filter(atoi(argv[2]))) return 1;
     if (!fork()) _exit(step("child") != 'd');
     if (wait(&child) < 0 || child) return 2;
   }
-  MODE("strict") prctl(PR_SET_SECCOMP, 1), step("strict"), syscall(SYS_exit, 0);
+  MODE("strict") prctl(PR_SET_SECCOMP, 1), step(strict), syscall(SYS_exit, 0);
   MODE("wait") {
     if (argc > 2) filter(atoi(argv[2]));
     for (char byte; write(1, &semaphore, 1), read(0, &byte, 1) > 0;) step("woken");
   }
-  step("end");
+  step(end);
 }`;
 
 const THROWER = `

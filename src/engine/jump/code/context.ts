@@ -9,7 +9,7 @@ import {
   Label,
   type Memory,
 } from "../../../arch/x86/assembler.ts";
-import { ARENA, Control, GATE_OPEN, Process } from "../layout.ts";
+import { ARENA, Control, GATE_OPEN, Process, Wiped } from "../layout.ts";
 
 /** What this processor and kernel offer. */
 export interface Features {
@@ -36,6 +36,7 @@ export const TSC_MODE = 1;
 const FUNCTIONS = [
   "current",
   "identify",
+  "isOriginal",
   "clock",
   "wait",
   "copy",
@@ -65,6 +66,8 @@ export interface Context {
   readonly code: Assembler;
   readonly functions: Functions;
   readonly features: Features;
+  /** Whether hooks run in the children of a process too. */
+  readonly children: boolean;
 }
 
 export function header(name: keyof typeof ARENA): Memory {
@@ -83,6 +86,19 @@ export function framed(code: Assembler, saved: readonly Gpr[], size: number, bod
 export function jumpIfClosed(code: Assembler, control: Gpr, target: Label): void {
   code.test(at(control, Control.gate), imm(GATE_OPEN), 4);
   code.jumpIf(Condition.e, target);
+}
+
+/** Sonde has left, or this is a child that is not traced. It changes only the flags. */
+export function jumpIfUntraced({ code, children, functions }: Context, control: Gpr, target: Label): void {
+  jumpIfClosed(code, control, target);
+  if (children) return;
+  const traced = new Label();
+  code.branch("e", at(control, Wiped.original), imm(0), target, 4);
+  // A child of vfork shares even the wiped page.
+  code.branch("e", at(control, Control.forked), imm(0), traced, 4);
+  code.call(functions.isOriginal);
+  code.jumpIf(Condition.ne, target);
+  code.bind(traced);
 }
 
 export function jumpIfForbidden(code: Assembler, control: Gpr, what: number, target: Label): void {

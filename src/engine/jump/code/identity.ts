@@ -206,6 +206,16 @@ export function emitIdentity(context: Context): void {
   });
   code.emit("ret");
 
+  // Sets the zero flag in the process that sonde attached to, and changes no register.
+  code.bind(functions.isOriginal);
+  framed(code, [rax, rcx, rdx, rsi, rdi], 0, () => {
+    code.call(functions.current);
+    code.shift("shr", rdx, 32);
+    code.load(rcx, header("control"));
+    code.op("cmp", rdx, at(rcx, Wiped.original), 4);
+  });
+  code.emit("ret");
+
   code.bind(functions.identify);
   code.push(rdi);
   code.call(functions.current);

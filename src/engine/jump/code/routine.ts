@@ -23,7 +23,7 @@ import {
 } from "../../../arch/x86/assembler.ts";
 import type { Instruction, Operand, Register, Routine, Service } from "../../../compile/ebpf/instructions.ts";
 import type { Comparison } from "../../../model/expression.ts";
-import { type Context, framed, header, jumpIfClosed } from "./context.ts";
+import { type Context, framed, header, jumpIfUntraced } from "./context.ts";
 import { emitRegister, type Frame, needsAllFlags } from "./registers.ts";
 
 /** So that r1 to r3 are the runtime's arguments. rcx is left over, for shift counts and as scratch. */
@@ -206,7 +206,7 @@ export function emitRoutine(context: Context, routine: Routine): number {
     code.push(rax);
   }
   code.load(rax, header("control"));
-  jumpIfClosed(code, rax, closed);
+  jumpIfUntraced(context, rax, closed);
   framed(code, saved, size, () => new Translator(context, frame).emit(routine.code));
   code.bind(closed);
   if (allFlags) code.emit("popf");

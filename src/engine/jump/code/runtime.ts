@@ -22,8 +22,8 @@ export interface Runtime {
   entry(handler: WatchName | number): number;
 }
 
-export function buildRuntime(routines: readonly Routine[], features: Features): Runtime {
-  const context: Context = { code: new Assembler(), functions: declareFunctions(), features };
+export function buildRuntime(routines: readonly Routine[], features: Features, children: boolean): Runtime {
+  const context: Context = { code: new Assembler(), functions: declareFunctions(), features, children };
   const { code, functions } = context;
   code.bytes(new Uint8Array(ARENA_HEADER_SIZE));
   for (const emit of [emitClock, emitIdentity, emitReading, emitWaiting, emitWatching, emitUnwinding]) {

@@ -17,7 +17,7 @@ import {
 import { Syscall, type SyscallName } from "../../../arch/x86/syscalls.ts";
 import { SeccompMode } from "../../../linux/seccomp.ts";
 import { Control, Process, RequestKind, Wiped } from "../layout.ts";
-import { type Context, framed, header, jumpIfClosed } from "./context.ts";
+import { type Context, framed, header, jumpIfUntraced } from "./context.ts";
 
 const Clone = { memory: 0x100, vfork: 0x4000, thread: 0x10000, ownTls: 0x80000, newPids: 0x20000000 } as const;
 const Prctl = { setName: 15, setSeccomp: 22 } as const;
@@ -26,13 +26,14 @@ const LAST_SECCOMP_OPERATION = SeccompMode.filter - 1;
 export const CURRENT_DIRECTORY = -100;
 
 /** `body` finds the control block in rbx and the program's other registers as they were. */
-function emitWatch({ code }: Context, start: Label, body: (done: Label) => void): void {
+function emitWatch(context: Context, start: Label, body: (done: Label) => void): void {
+  const { code } = context;
   const done = new Label();
   code.bind(start);
   code.emit("pushf");
   framed(code, [rax, rcx, rdx, rbx, rsi, rdi, r8], 8, () => {
     code.load(rbx, header("control"));
-    jumpIfClosed(code, rbx, done);
+    jumpIfUntraced(context, rbx, done);
     body(done);
     code.bind(done);
   });

@@ -28,6 +28,7 @@ export interface Arena {
   readonly bias: number;
   readonly inode: number;
   readonly next: Address;
+  readonly origins: Address;
   readonly journal: Address;
   readonly journalLength: number;
 }
@@ -78,14 +79,23 @@ export function arenasOf(memory: ProcessMemory, home: Home): Arena[] {
   const arenas: Arena[] = [];
   for (
     let start = memory.integer(home.control + Process.firstArena, 8);
-    start !== 0 && arenas.length < Limit.arenas;
+    start !== 0 && arenas.length < Limit.arenas && !arenas.some((each) => each.start === start);
   ) {
     const header = memory.readSome(start, ARENA_HEADER_SIZE);
     if (header.length < ARENA_HEADER_SIZE || member(header, ARENA.control) !== home.control) break;
     const field = (name: keyof typeof ARENA): number => member(header, ARENA[name]);
     const [size, bias, inode, next] = [field("size"), field("bias"), field("inode"), field("next")];
     const journalLength = Math.min(field("journalLength"), Limit.journal);
-    arenas.push({ start, size, bias, inode, next, journal: start + field("journal"), journalLength });
+    arenas.push({
+      start,
+      size,
+      bias,
+      inode,
+      next,
+      origins: start + field("origins"),
+      journal: start + field("journal"),
+      journalLength,
+    });
     start = next;
   }
   return arenas;

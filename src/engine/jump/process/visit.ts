@@ -1,6 +1,7 @@
 /** A stopped process with its memory open, and the means to make system calls in it. */
 import { type MapEntry, readMaps } from "../../../linux/proc.ts";
 import { ProcessMemory } from "../../../linux/process-memory.ts";
+import { SystemError } from "../../../linux/syscall.ts";
 import { Injector } from "./injector.ts";
 import type { StoppedProcess } from "./stopping.ts";
 
@@ -27,4 +28,12 @@ export class Visit implements Disposable {
   [Symbol.dispose](): void {
     this.memory[Symbol.dispose]();
   }
+}
+
+/** The kernel would not let sonde do something to a process, or the process has ended. */
+export function isDenial(error: unknown): boolean {
+  return (
+    error instanceof SystemError ||
+    ["EACCES", "EPERM", "ENOENT", "ESRCH"].includes((error as NodeJS.ErrnoException).code ?? "")
+  );
 }
