@@ -1,6 +1,7 @@
 // Builds dist/: the command as one CommonJS bundle, which starts several times faster than modules do.
 import { build } from "esbuild";
 import "./build-page.mjs";
+import "./build-threads.mjs";
 
 await build({
   entryPoints: ["src/cli/main.ts"],

@@ -32,7 +32,7 @@ export class KernelAttachment implements Attachment {
   private detached?: Promise<void>;
 
   /** If it throws, `close` undoes what was done. */
-  place(program: Program, target: Target, options: AttachOptions): void {
+  async place(program: Program, target: Target, options: AttachOptions): Promise<void> {
     const tasks = this.follow(target);
     const size = program.memorySize + PAGE_SIZE;
     using map = new Descriptor(
@@ -45,6 +45,7 @@ export class KernelAttachment implements Attachment {
     const environment = environmentOf(map.number, program.memorySize);
     this.placing = new Placing(program, environment, tasks);
     placeHooks(this.placing);
+    await this.placing.ready();
     // Until now every hook has done nothing, so they all start at one moment.
     Atomics.store(this.control, Control.enabled / 8, 1n);
   }

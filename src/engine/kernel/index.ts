@@ -14,7 +14,7 @@ export const kernelEngine: Engine = {
     if (target.kind === "process") await clearOrphans(target.pid);
     const attachment = new KernelAttachment();
     try {
-      attachment.place(program, target, options);
+      await attachment.place(program, target, options);
     } catch (error) {
       await attachment.close();
       throw explained(error, target);

@@ -2,7 +2,7 @@
  * Notices where the kernel takes a target's uprobes from it, or passes them on to others, and has that mended.
  * No task waits for it, so each lapse in which hits may have been missed counts as a lost one.
  */
-import { BpfRing } from "../../linux/bpf-ring.ts";
+import { BpfRing, createRing } from "../../linux/bpf-ring.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { imm, type Label } from "./link/assembler.ts";
 import { CONTEXT, SCRATCH, type Writer } from "./link/conventions.ts";
@@ -28,13 +28,17 @@ export interface Mending {
 }
 
 export class Lapses {
-  private readonly ring = new BpfRing((report) => this.receive(report));
+  private readonly ring: number;
+  private readonly reports: BpfRing;
   private readonly mendings: Mending[] = [];
   private cleaning: Promise<void> | undefined;
   private pause: NodeJS.Timeout | undefined;
   private dirty = false;
 
-  constructor(private readonly placing: Placing) {}
+  constructor(private readonly placing: Placing) {
+    this.ring = placing.descriptors.keep(createRing());
+    this.reports = new BpfRing(this.ring, (report) => this.receive(report));
+  }
 
   add(mending: Mending): void {
     const { tasks } = this.placing;
@@ -44,7 +48,7 @@ export class Lapses {
   }
 
   async close(): Promise<void> {
-    this.ring[Symbol.dispose]();
+    this.reports[Symbol.dispose]();
     clearTimeout(this.pause);
     this.dirty = false;
     await this.cleaning;
@@ -100,7 +104,7 @@ export class Lapses {
     currentThread(writer);
     code.store(8, frame, Report.thread - Report.size, 0);
     code.store(8, frame, Report.forked - Report.size, imm(Number(forked)));
-    send(writer, this.ring.map.number, -Report.size, Report.size);
+    send(writer, this.ring, -Report.size, Report.size);
   }
 
   private receive(report: Buffer): void {

@@ -5,7 +5,7 @@ import { Descriptors } from "../../linux/descriptor.ts";
 import { type Batch, type Dispatch, loadBatches, type Spot } from "./batches.ts";
 import { trackDescendants } from "./descendants.ts";
 import { TemporaryEvents } from "./events.ts";
-import { ForkGuard } from "./fork-guard.ts";
+import { ForkGuard } from "./forks/guard.ts";
 import { Lapses, type Mending } from "./lapses.ts";
 import type { Environment, TaskFilter } from "./link/conventions.ts";
 
@@ -41,6 +41,10 @@ export class Placing {
     this.guard.attach(this);
   }
 
+  async ready(): Promise<void> {
+    await this.guard?.ready;
+  }
+
   mendWith(mending: Mending): void {
     this.lapses ??= new Lapses(this);
     this.lapses.add(mending);
@@ -69,7 +73,9 @@ export class Placing {
   }
 
   async remove(wait: boolean): Promise<void> {
-    this.guard?.[Symbol.dispose]();
-    await Promise.all([this.lapses?.close(), this.events.remove(wait), this.descriptors.close()]);
+    const mended = this.lapses?.close();
+    // The guard's thread uses the map of descendants.
+    await this.guard?.close();
+    await Promise.all([mended, this.events.remove(wait), this.descriptors.close()]);
   }
 }

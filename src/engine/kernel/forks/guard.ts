@@ -4,31 +4,29 @@
  * its own is like no other, and neither are its children. So each descendant waits, inside its first fork,
  * until sonde has opened one on it. Unlike ptrace or a signal, that leaves no mark, also if sonde dies.
  */
-import fs from "node:fs";
-import { AttachType, fillMap, linkRawTracepoint, ProgramType } from "../../linux/bpf.ts";
-import { BpfRing } from "../../linux/bpf-ring.ts";
-import { Descriptor } from "../../linux/descriptor.ts";
-import { openPerfEvent, PERF_COUNT_SW_DUMMY, PerfType } from "../../linux/perf-event.ts";
-import { words } from "../../linux/struct.ts";
-import { SystemError } from "../../linux/syscall.ts";
-import { SondeError } from "../../model/errors.ts";
-import { readKernelBtf } from "../../target/kernel/btf.ts";
-import { Assembler, imm, Label } from "./link/assembler.ts";
-import { OUTER_FRAME, SCRATCH, type Writer } from "./link/conventions.ts";
-import { currentThread, passKey } from "./link/task.ts";
-import { load } from "./loader.ts";
-import type { Placing } from "./placing.ts";
-import { programOf, runAt, send } from "./tracepoints.ts";
+import path from "node:path";
+import type { Worker } from "node:worker_threads";
+import { AttachType, linkRawTracepoint, ProgramType } from "../../../linux/bpf.ts";
+import { createRing } from "../../../linux/bpf-ring.ts";
+import { Descriptor } from "../../../linux/descriptor.ts";
+import { SystemError } from "../../../linux/syscall.ts";
+import { SondeError } from "../../../model/errors.ts";
+import { readKernelBtf } from "../../../target/kernel/btf.ts";
+import { Assembler, imm, Label } from "../link/assembler.ts";
+import { OUTER_FRAME, SCRATCH, type Writer } from "../link/conventions.ts";
+import { currentThread, passKey } from "../link/task.ts";
+import { load } from "../loader.ts";
+import type { Placing } from "../placing.ts";
+import { programOf, runAt, send } from "../tracepoints.ts";
+import { Request, type Setting } from "./protocol.ts";
 
-/** A request to sonde, in the program's frame, which keeps its deadline there too. */
-const Request = { task: 0, thread: 8, late: 16, size: 24 } as const;
+/** The frame holds the request, and then the deadline. */
 const FRAME_SIZE = Request.size + 8;
 const [REQUEST, DEADLINE] = [-FRAME_SIZE, -8];
 
 /** At a security hook a task can let others run while it waits. At a tracepoint it holds its CPU. */
 const Patience = { yielding: 2e9, holding: 2e7 } as const;
 const SECURITY_HOOK = "bpf_lsm_task_alloc";
-const FEWEST_TO_PRUNE = 64;
 
 /** Jumps to `free` if the current task is no descendant, or if its word in the map says that it has its event. */
 function checkTask(writer: Writer, members: number, free: Label): void {
@@ -87,20 +85,36 @@ function wait(writer: Writer, free: Label, members: number, ring: number, yieldi
   }
 }
 
-export class ForkGuard implements Disposable {
-  /** Forks that went ahead unguarded, each of which may have cost hits. */
-  late = 0;
-  private readonly ring = new BpfRing((request) => this.answer(request));
-  private readonly events = new Map<number, Descriptor>();
-  private pruneAt = FEWEST_TO_PRUNE;
+/** The answers come from a thread of their own, since the first may be busy with debug files or a full pipe. */
+export class ForkGuard {
+  /** Settles when forks are answered. */
+  readonly ready: Promise<unknown>;
+  private readonly ring = new Descriptor(createRing());
+  private readonly lateForks = new Int32Array(new SharedArrayBuffer(4));
+  private readonly thread: Worker;
+  private readonly ended: Promise<unknown>;
 
   constructor(
-    private readonly root: number,
+    root: number,
     private readonly members: number,
-  ) {}
+  ) {
+    const workerData: Setting = { root, members, ring: this.ring.number, late: this.lateForks };
+    const threads: typeof import("node:worker_threads") = require("node:worker_threads");
+    // scripts/build-threads.mjs puts it beside the bundle.
+    const file = path.join(__dirname, "fork-guard.cjs");
+    this.thread = new threads.Worker(file, { workerData, trackUnmanagedFds: false, execArgv: [] });
+    this.ready = new Promise((resolve, reject) => this.thread.once("message", resolve).on("error", reject));
+    this.ready.catch(() => {});
+    this.ended = new Promise((resolve) => this.thread.once("exit", resolve));
+  }
+
+  /** Forks that went ahead unguarded, each of which may have cost hits. */
+  get late(): number {
+    return Atomics.load(this.lateForks, 0);
+  }
 
   attach(placing: Placing): void {
-    const [members, ring] = [this.members, this.ring.map.number];
+    const [members, ring] = [this.members, this.ring.number];
     runAt(placing, "task_newtask", FRAME_SIZE, (writer, free) => wait(writer, free, members, ring, false));
     // The security hook comes first in a fork. It is not called, or not there, unless BPF is a security module.
     const target = readKernelBtf()?.find("function", SECURITY_HOOK);
@@ -115,39 +129,9 @@ export class ForkGuard implements Disposable {
     }
   }
 
-  [Symbol.dispose](): void {
-    for (const part of [this.ring, ...this.events.values()]) part[Symbol.dispose]();
-  }
-
-  private answer(request: Buffer): void {
-    const tid = request.readInt32LE(Request.thread);
-    // The first task has events that are not inherited already.
-    if (request[Request.late]) this.late += tid === this.root ? 0 : 1;
-    else {
-      this.open(tid);
-      fillMap(this.members, request.subarray(Request.task, Request.task + 8), words([1]));
-    }
-  }
-
-  private open(tid: number): void {
-    const older = this.events.get(tid);
-    try {
-      const event = openPerfEvent({
-        type: PerfType.software,
-        config: PERF_COUNT_SW_DUMMY,
-        pid: tid,
-        flags: ["disabled"],
-      });
-      this.events.set(tid, new Descriptor(event));
-      older?.[Symbol.dispose]();
-    } catch (error) {
-      if (!(error instanceof SystemError)) throw error;
-      if (error.code !== "ESRCH") this.late++;
-    }
-    if (this.events.size < this.pruneAt) return;
-    for (const [each, event] of this.events) {
-      if (!fs.existsSync(`/proc/${each}`) && this.events.delete(each)) event[Symbol.dispose]();
-    }
-    this.pruneAt = FEWEST_TO_PRUNE + 2 * this.events.size;
+  async close(): Promise<void> {
+    this.thread.postMessage("end");
+    await this.ended;
+    this.ring[Symbol.dispose]();
   }
 }
