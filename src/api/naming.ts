@@ -89,7 +89,7 @@ export class AddressNamer implements Namer {
       const registers = Array(ip + 1).fill(NaN);
       for (const [index, number] of PERF_REGISTERS.entries())
         if (number !== undefined) registers[number] = copy.registers[index] ?? NaN;
-      stack = this.stacks.stackOf(this.stacks.unwind(pid, registers, copy.bytes, 0, copy.bytes.length, kernel));
+      stack = this.stacks.stackOf(this.stacks.unwind(this.stacks.follow(pid, kernel), registers, copy.bytes));
     } else stack = this.stacks.symbolize(pid, [...kernel, ...user]);
     return this.named(stack);
   }
@@ -153,7 +153,7 @@ export class AddressNamer implements Namer {
   private locate(pid: number, address: Address): { mapping: Mapping; binary: Binary; linked: Address } | undefined {
     const mapping = this.stacks.mappingsOf(pid).find(({ start, end }) => address >= start && address < end);
     const binary = mapping && this.stacks.code.binaryOf(mapping);
-    const linked = mapping && binary?.elf.addressOfOffset(address - mapping.start + mapping.offset);
+    const linked = mapping && this.stacks.code.linked(mapping, address);
     return mapping && binary && linked !== undefined ? { mapping, binary, linked } : undefined;
   }
 

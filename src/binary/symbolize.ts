@@ -9,14 +9,14 @@ import type { Die } from "./dwarf/types.ts";
 export type SourceFrame = Omit<StackFrame, "address">;
 
 /** C libraries define `malloc` as an alias of some `__libc_malloc`, and users know the former. */
-function nameOf(binary: Binary, die: Die): string | undefined {
+export function frameName(binary: Binary, die: Die): string | undefined {
   const name = die.qualifiedName;
   const symbol = die.tag === Tag.subprogram && die.entry !== undefined ? binary.symbols.at(die.entry)[0] : undefined;
   if (!symbol || name === undefined) return name ?? (symbol && demangle(symbol.name));
   return symbol.exported && name.startsWith("_") && name.includes(symbol.name) ? symbol.name : name;
 }
 
-function frame(
+export function sourceFrame(
   name: string | undefined,
   file: string | undefined,
   line: number | undefined,
@@ -29,7 +29,7 @@ function frame(
 export function symbolFrame(binary: Binary, address: Address): SourceFrame {
   const symbol = binary.symbols.covering(address)?.name;
   const name = binary.go ? symbol : symbol?.replace(/(\.(cold|part|isra|constprop|lto_priv|llvm)(\.\d+)?)+$/, "");
-  return frame(name && demangle(name), undefined, undefined, false);
+  return sourceFrame(name && demangle(name), undefined, undefined, false);
 }
 
 /** Innermost first. For a caller, pass an address inside its call instruction. */
@@ -44,9 +44,9 @@ export function sourceFrames(binary: Binary, address: Address): SourceFrame[] {
   const entered = functions.at(-1)?.entry === address;
   // Of the rows at one address, the last is the instruction's own, and so the one that fits the scopes.
   let { file, line } = (entered ? rows[0] : rows.at(-1)) ?? {};
-  if (functions.length === 0) return [frame(symbolFrame(binary, address).function, file, line, false)];
+  if (functions.length === 0) return [sourceFrame(symbolFrame(binary, address).function, file, line, false)];
   return (entered ? functions.slice(-1) : functions).map((die) => {
-    const own = frame(nameOf(binary, die), file, line, die.tag === Tag.inlined_subroutine);
+    const own = sourceFrame(frameName(binary, die), file, line, die.tag === Tag.inlined_subroutine);
     [file, line] = [die.callFile, die.callLine];
     return own;
   });

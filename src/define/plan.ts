@@ -7,6 +7,7 @@ import type { Point, Probe, ValueNode, ValueSpec } from "../model/probe.ts";
 import type { PlanRequest } from "../model/request.ts";
 import { Calls, type Entry } from "./calls/calls.ts";
 import { defaultEventName, EventNames } from "./events.ts";
+import { hostsOf } from "./functions/instance.ts";
 import { scopeOf, ValueFinder, valuesIfDescribed, withoutRepeats } from "./site-values.ts";
 import type { Located, Spot } from "./spot.ts";
 import { fileSubject, type Subject } from "./subject.ts";
@@ -200,6 +201,7 @@ export class PlanBuilder {
       file,
       line,
       inlined,
+      hosts: spot.die && hostsOf(binary, spot.die),
       optional: glob || undefined,
       reentries: kind === "return" ? undefined : reentries,
       semaphore: marker?.semaphore,

@@ -46,6 +46,8 @@ export interface SiteLabel {
   readonly line?: number;
 }
 
+export type SourcePlace = Pick<SiteLabel, "function" | "file" | "line">;
+
 export interface Site extends SiteLabel {
   /** Index of the probe, in the request, that this site comes from. */
   readonly probe: number;
@@ -53,6 +55,8 @@ export interface Site extends SiteLabel {
   readonly object: number;
   readonly address: Address;
   readonly inlined?: true;
+  /** The calls that its function is inlined through, innermost first. Unset where debug information did not place it. */
+  readonly hosts?: readonly SourcePlace[];
   /** A glob matched it, so its function may be skipped if it cannot be placed. */
   readonly optional?: true;
   /** The values that the probe lists, with `$params` and `$vars` expanded. */
@@ -102,6 +106,11 @@ export interface FrameKey {
   readonly frame: Expr;
   /** The return address, or a constant where it cannot be read. */
   readonly caller: Expr;
+}
+
+/** The call has returned by the time of this exit, so its return address is below the stack pointer. */
+export function followsCall({ frame }: FrameKey): boolean {
+  return frame.op === "binary" && frame.left.op === "register" && frame.right.op === "const" && frame.right.value < 0n;
 }
 
 /** Ties a site to the entry of its function, where its `entry` expressions are evaluated. */

@@ -1,6 +1,6 @@
 /** What is known about the code at an address of a process: how to step to its caller, and what to call it. */
 import type { Binary } from "../binary/binary.ts";
-import { ENTRY_STEP, FRAME_POINTER_STEP, type Step, stepOf } from "../binary/frames/unwind.ts";
+import { ENTRY_STEP, FRAME_POINTER_STEP, SIGNAL_RETURN, SIGNAL_STEP, type Step, stepOf } from "../binary/frames/unwind.ts";
 import { type SourceFrame, sourceFrames, symbolFrame } from "../binary/symbolize.ts";
 import type { Address } from "../model/address.ts";
 import type { Mapping } from "../model/records.ts";
@@ -32,7 +32,9 @@ function describe(binary: Binary, address: Address, returned: boolean): Code {
   const entry = ifReadable(() => binary.frames.entryAt(inside));
   const row = entry && ifReadable(() => binary.frames.rowAt(inside));
   // The kernel makes a handler return to the trampoline's first instruction, which no call comes before.
-  const named = entry?.signal ? address : inside;
+  const trampoline = ifReadable(() => binary.bytesAt(address, SIGNAL_RETURN.length)?.equals(SIGNAL_RETURN)) === true;
+  const signal = trampoline || entry?.signal === true;
+  const named = signal ? address : inside;
   let known: Code["frames"] | undefined;
   // Names take far longer to find than steps, and a live run must learn its steps quickly.
   const frames = (): Code["frames"] => {
@@ -43,12 +45,12 @@ function describe(binary: Binary, address: Address, returned: boolean): Code {
     return known;
   };
   const atEntry = !row && !returned && ifReadable(() => binary.symbols.at(address).length > 0);
-  const step = row ? stepOf(row) : atEntry ? ENTRY_STEP : FRAME_POINTER_STEP;
-  const root = binary.go && GO_ROOTS.test(frames().at(-1)?.function ?? "");
+  const step = trampoline ? SIGNAL_STEP : row ? stepOf(row) : atEntry ? ENTRY_STEP : FRAME_POINTER_STEP;
+  const root = binary.go && GO_ROOTS.test(ifReadable(() => binary.symbols.covering(inside)?.name) ?? "");
   return {
     step: root ? undefined : step,
-    guessed: !row,
-    signal: entry?.signal ?? false,
+    guessed: !row && !trampoline,
+    signal,
     get frames() {
       return frames();
     },
@@ -80,10 +82,15 @@ export class MappedCode {
     return this.files.get(mapping);
   }
 
+  /** The address as linked. */
+  linked(mapping: Mapping, address: Address): Address | undefined {
+    return this.binaryOf(mapping)?.elf.addressOfOffset(address - mapping.start + mapping.offset);
+  }
+
   /** @param returned whether the address is a return address */
   at(mapping: Mapping, address: Address, returned: boolean): Code {
     const binary = this.binaryOf(mapping);
-    const linked = binary?.elf.addressOfOffset(address - mapping.start + mapping.offset);
+    const linked = this.linked(mapping, address);
     if (!binary || linked === undefined) return UNKNOWN_CODE;
     const known = this.described.get(binary) ?? new Map<number, Code>();
     this.described.set(binary, known);

@@ -1,15 +1,21 @@
 /** Turns copies of stacks, or lists of addresses, into call stacks, following what each process has mapped. */
 import { Register, Unwinder } from "../binary/frames/unwind.ts";
+import { sourceFrame } from "../binary/symbolize.ts";
+import { followsCall, type Site } from "../model/plan.ts";
 import type { Address } from "../model/address.ts";
 import type { Fork, Mapping, Stack, StackFrame } from "../model/records.ts";
 import type { Binaries } from "./binaries.ts";
 import { type Code, MappedCode, UNKNOWN_CODE } from "./mapped-code.ts";
 
 /** The most frames in a stack, inlined ones aside. */
-export const STACK_DEPTH_LIMIT = 512;
+const STACK_DEPTH_LIMIT = 512;
 /** Past these, the stacks seen so far are forgotten, and so is the process that was heard of least lately. */
 const PATH_LIMIT = 200_000;
 const PROCESS_LIMIT = 1 << 15;
+
+/** Stands for the frames that are left out of a stack that is too deep. */
+const CUT = 0;
+const CUT_CODE: Code = { ...UNKNOWN_CODE, frames: [{ function: "[truncated]", inlined: false }] };
 
 /** The innermost frames of some stacks, up to `address`. A stack that was seen before costs one step for each frame. */
 export class Path {
@@ -17,6 +23,9 @@ export class Path {
   recent: Path | undefined;
   callers: Map<Address, Path> | undefined;
   stack: Stack | undefined;
+  /** Of the path without frames that a site's stacks start from. */
+  site: Site | undefined;
+  readonly depth: number;
 
   constructor(
     readonly callee: Path | undefined,
@@ -25,14 +34,28 @@ export class Path {
     readonly mapped: boolean,
     /** An address in the instruction: for a return address, in the call before it. */
     readonly inside = address,
-  ) {}
+  ) {
+    this.depth = callee ? callee.depth + 1 : 0;
+  }
 }
 
 /** Forked processes share one until either maps something. */
 interface Space {
   /** The newest first. */
   readonly mappings: readonly Mapping[];
-  root?: Path | undefined;
+  roots?: Map<Site | undefined, Path> | undefined;
+}
+
+/**
+ * An instruction may belong to functions that are inlined deeper than the site's, to none of it, or to one that it
+ * jumped to. So a site that debug information placed says for itself what its frames are.
+ * @param left its function has returned, so that the frames `here` are the caller's
+ */
+function framesAt(site: Site, here: () => Code["frames"], left: boolean): Code["frames"] {
+  if (!site.function || !(site.hosts || site.kind === "return")) return here();
+  const places = [site, ...(site.hosts ?? [])];
+  const own = places.map((place, index) => sourceFrame(place.function, place.file, place.line, index < places.length - 1));
+  return left ? [...own, ...here()] : own;
 }
 
 export type KernelFrame = (address: Address, isReturnAddress: boolean) => StackFrame;
@@ -75,14 +98,20 @@ export class Stacks {
     if (this.spaces.size > PROCESS_LIMIT) this.spaces.delete(this.spaces.keys().next().value!);
   }
 
-  private rootOf(pid: number): Path {
+  private rootOf(pid: number, site: Site | undefined): Path {
     if (pid !== this.pid) this.enter(pid, this.spaces.get(pid));
     if (this.paths > PATH_LIMIT) {
-      for (const space of this.spaces.values()) space.root = undefined;
+      for (const space of this.spaces.values()) space.roots = undefined;
       this.paths = 0;
     }
-    this.space.root ??= new Path(undefined, 0, UNKNOWN_CODE, false);
-    return this.space.root;
+    this.space.roots ??= new Map();
+    let root = this.space.roots.get(site);
+    if (!root) {
+      root = new Path(undefined, 0, UNKNOWN_CODE, false);
+      root.site = site;
+      this.space.roots.set(site, root);
+    }
+    return root;
   }
 
   private extend(path: Path, address: Address): Path {
@@ -99,21 +128,34 @@ export class Stacks {
 
   private newPath(callee: Path, address: Address): Path {
     this.paths++;
+    if (address === CUT) return new Path(callee, address, CUT_CODE, false);
+    const { site } = callee;
     // A thread that is in the kernel got there by no call.
     const returned = callee.callee !== undefined && !callee.code.signal && callee.address < 0 === address < 0;
     if (address < 0) {
-      const frames = this.kernelFrame ? [this.kernelFrame(address, returned)] : UNKNOWN_CODE.frames;
+      const own = this.kernelFrame ? [this.kernelFrame(address, returned)] : UNKNOWN_CODE.frames;
+      // The kernel's return probe fires once the caller's address is back in the program counter.
+      const frames = site ? framesAt(site, () => own, site.kind === "return" && own[0]!.function !== site.function) : own;
       return new Path(callee, address, { ...UNKNOWN_CODE, frames }, true);
     }
     const inside = returned ? address - 1 : address;
     const mapping = this.space.mappings.find(({ start, end }) => inside >= start && inside < end);
-    return new Path(
-      callee,
-      address,
-      mapping ? this.code.at(mapping, address, returned) : UNKNOWN_CODE,
-      mapping !== undefined,
-      inside,
-    );
+    const code = mapping ? this.code.at(mapping, address, returned) : UNKNOWN_CODE;
+    return new Path(callee, address, site && mapping ? this.atSite(site, mapping, address, code) : code, !!mapping, inside);
+  }
+
+  private atSite(site: Site, mapping: Mapping, address: Address, { step, guessed, signal }: Code): Code {
+    const linked = this.code.linked(mapping, address);
+    const left = site.call?.exits?.some((exit) => exit.address === linked && followsCall(exit)) ?? false;
+    const here = this.code.at(mapping, address, left);
+    return {
+      step,
+      guessed,
+      signal,
+      get frames() {
+        return framesAt(site, () => here.frames, left);
+      },
+    };
   }
 
   stackOf(path: Path): Stack {
@@ -128,43 +170,39 @@ export class Stacks {
   }
 
   /** @param addresses innermost first: a program counter, then return addresses. Negative ones are the kernel's. */
-  symbolize(pid: number, addresses: ArrayLike<Address>, count = addresses.length): Stack {
-    return this.stackOf(this.follow(pid, addresses, count));
+  symbolize(pid: number, addresses: readonly Address[]): Stack {
+    return this.stackOf(this.follow(pid, addresses));
   }
 
-  /** As `symbolize`, with the naming left for `stackOf`. */
-  follow(pid: number, addresses: ArrayLike<Address>, count = addresses.length): Path {
-    let path = this.rootOf(pid);
-    for (let index = 0; index < count && index < STACK_DEPTH_LIMIT; index++)
-      path = this.extend(path, addresses[index]!);
+  /** As `symbolize`, with the naming left for `stackOf`. The stack of a site's hit starts with that site's function. */
+  follow(pid: number, addresses: readonly Address[], site?: Site): Path {
+    let path = this.rootOf(pid, site);
+    for (const address of addresses) {
+      if (address === CUT) break;
+      if (path.depth >= STACK_DEPTH_LIMIT) return this.extend(path, CUT);
+      path = this.extend(path, address);
+    }
     return path;
   }
 
   /**
+   * Goes on from the path that `follow` has just given.
    * @param registers x86-64's, by DWARF number, with the program counter at 16; NaN where not known
-   * @param size how many bytes of `data`, from `offset`, are a copy of the stack from the stack pointer up
-   * @param kernel the kernel's frames above the user's, as for `symbolize`
+   * @param copy of the stack, from the stack pointer up
    */
-  unwind(
-    pid: number,
-    registers: ArrayLike<number>,
-    data: Buffer,
-    offset: number,
-    size: number,
-    kernel?: ArrayLike<Address>,
-  ): Path {
-    let path = this.rootOf(pid);
-    if (kernel) for (let index = 0; index < kernel.length; index++) path = this.extend(path, kernel[index]!);
+  unwind(inner: Path, registers: ArrayLike<number>, copy: Buffer): Path {
     const { unwinder } = this;
-    unwinder.start(registers, data, offset, size);
-    if (!(unwinder.registers[Register.pc]! > 0)) return path;
-    path = this.extend(path, unwinder.registers[Register.pc]!);
-    for (let depth = 1; depth < STACK_DEPTH_LIMIT && path.code.step && unwinder.step(path.code.step); depth++) {
+    unwinder.start(registers, copy);
+    if (!(unwinder.registers[Register.pc]! > 0)) return inner;
+    for (let path = this.extend(inner, unwinder.registers[Register.pc]!); ; ) {
+      const { step, guessed } = path.code;
+      if (!step) return path;
+      if (!unwinder.step(step)) return unwinder.ranOut && !guessed ? this.extend(path, CUT) : path;
+      if (path.depth >= STACK_DEPTH_LIMIT) return this.extend(path, CUT);
       const caller = this.extend(path, unwinder.registers[Register.pc]!);
       // A guess that leads to no code was wrong.
-      if (path.code.guessed && !caller.mapped) break;
+      if (guessed && !caller.mapped) return path;
       path = caller;
     }
-    return path;
   }
 }

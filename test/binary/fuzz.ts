@@ -69,7 +69,7 @@ function question([bytes, companion]: Buffer[]): number {
     () => binary.symbols.containing("shop").map(({ address }) => sourceFrames(binary, address + 4)),
     () =>
       binary.frames.entries().map((entry) => {
-        unwinder.start(new Float64Array(17).fill(4096), bytes!, 0, 512);
+        unwinder.start(new Float64Array(17).fill(4096), bytes!.subarray(0, 512));
         return [
           entry.landingPads(),
           binary.frames.rowAt(entry.start),

@@ -7,7 +7,7 @@ import { needs } from "../support/needs.ts";
 import { scratch, shell } from "../support/run.ts";
 
 /** Single-steps a child from `outer` on, and prints its mappings, then its registers and stack at each instruction. */
-const STEPPER = String.raw`
+const STEPPER = `
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ function stepped(flags: string) {
     Array.from({ length: data.length / (REGISTERS + STACK) }, (_, step) => {
       const at = step * (REGISTERS + STACK);
       const registers = Array.from({ length: 17 }, (_, index) => Number(data.readBigInt64LE(at + 8 * index)));
-      return stacks.stackOf(stacks.unwind(pid, registers, data, at + REGISTERS, size));
+      return stacks.stackOf(stacks.unwind(stacks.follow(pid, []), registers, data.subarray(at + REGISTERS, at + REGISTERS + size)));
     });
   return { mappings, unwindAll };
 }
@@ -99,7 +99,7 @@ test("stacks repeat as the same array, follow forks, stop where the copy does, a
   stacks.note({ type: "fork", time: 0, pid: 2, parent: 1 });
   expect(unwindAll(stacks, 2)[0]).toBe(first);
   expect(stacks.symbolize(2, [...new Set(first.map(({ address }) => address))])).toBe(first);
-  expect(names(unwindAll(stacks, 2, 8)[0]!)).toBe("outer main");
+  expect(names(unwindAll(stacks, 2, 8)[0]!)).toBe("outer main [truncated]");
   expect(unwindAll(stacks, 3)[0]).toEqual([{ address: first[0]!.address, inlined: false }]);
   const told: string[] = [];
   const other = stacksWith(

@@ -14,6 +14,8 @@ export interface Step {
   /** Pairs of a register and where it is saved, from the CFA. */
   readonly saved: readonly number[];
   readonly others: readonly (readonly [number, RegisterRule])[];
+  /** The caller's frame need not be above this one: it may be on another stack. */
+  readonly anywhere: boolean;
 }
 
 export function stepOf({ cfa, registers }: Pick<FrameRow, "cfa" | "registers">): Step {
@@ -25,6 +27,7 @@ export function stepOf({ cfa, registers }: Pick<FrameRow, "cfa" | "registers">):
     cfaOperations: cfa.kind === "expression" ? cfa.operations : undefined,
     saved: rules.flatMap(([register, rule]) => (rule.kind === "offset" ? [register, rule.offset] : [])),
     others: rules.filter(([, rule]) => rule.kind !== "offset"),
+    anywhere: rules.some(([, rule]) => rule.kind !== "offset"),
   };
 }
 
@@ -34,20 +37,38 @@ const guess = (cfaRegister: number, cfaOffset: number, saved: number[]): Step =>
   cfaOperations: undefined,
   saved,
   others: [],
+  anywhere: false,
 });
 
 /** For code without call-frame information: at a function's first instruction, and anywhere else. */
 export const ENTRY_STEP: Step = guess(Register.sp, 8, [Register.pc, -8]);
 export const FRAME_POINTER_STEP: Step = guess(Register.fp, 16, [Register.pc, -8, Register.fp, -16]);
 
-/** The CFA is `base` plus `offset`, the return address is just below it, and rbp is `savedBp` below it, if not 0. */
-export type SimpleRule =
-  { readonly base: "sp" | "bp"; readonly offset: number; readonly savedBp: number } | "outermost";
+/** Where the kernel's `ucontext_t` keeps each register, by DWARF number (arch/x86/include/uapi/asm/sigcontext.h). */
+const SIGNAL_CONTEXT = [144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96, 168];
 
-/** What nearly every step comes down to. Nothing for one that needs more, such as a signal frame's. */
+/** `mov $15, %rax; syscall`, which is `rt_sigreturn`. Go's and musl's have no call-frame information that says so. */
+export const SIGNAL_RETURN = Buffer.from("48c7c00f0000000f05", "hex");
+export const SIGNAL_STEP: Step = {
+  ...guess(Register.sp, 0, SIGNAL_CONTEXT.flatMap((offset, register) => [register, offset])),
+  anywhere: true,
+};
+
+/**
+ * The CFA is `base` plus `offset`, the return address is just below it, and rbp is `savedBp` below it, if not 0.
+ * In a `signal` frame, which counts from rsp, the caller's rsp is saved below its address.
+ */
+export type SimpleRule =
+  { readonly base: "sp" | "bp" | "signal"; readonly offset: number; readonly savedBp: number } | "outermost";
+
+/** What nearly every step comes down to. Nothing for one that needs more. */
 export function simpleRule(step: Step | undefined): SimpleRule | undefined {
   if (!step || step.others.some(([register, rule]) => register === Register.pc && rule.kind === "undefined"))
     return "outermost";
+  if (step === SIGNAL_STEP) {
+    const offset = SIGNAL_CONTEXT[Register.pc]! + 8;
+    return { base: "signal", offset, savedBp: offset - SIGNAL_CONTEXT[Register.fp]! };
+  }
   const { cfaRegister, cfaOffset: offset, saved } = step;
   const below = (register: number): number =>
     -(saved.find((_, index) => index % 2 === 1 && saved[index - 1] === register) ?? 0);
@@ -72,27 +93,27 @@ const OPERATORS: Readonly<Record<string, (a: number, b: number) => number>> = {
 
 export class Unwinder {
   readonly registers = new Float64Array(Register.count);
+  /** Whether the last step needed a word outside the copy. */
+  ranOut = false;
   private readonly before = new Float64Array(Register.count);
   private view: DataView = new DataView(new ArrayBuffer(0));
-  private bytes: Buffer | undefined;
-  /** The addresses that the copy covers, and what to add to one for its place in `view`. */
-  private readonly window = new Float64Array(3);
+  /** The address of the copy's first byte. */
+  private bottom = NaN;
 
-  /** @param size how many bytes from `offset` are a copy of the stack, from the stack pointer up */
-  start(registers: ArrayLike<number>, bytes: Buffer, offset: number, size: number): void {
+  /** @param copy of the stack, from the stack pointer up */
+  start(registers: ArrayLike<number>, copy: Buffer): void {
     for (let index = 0; index < Register.count; index++) this.registers[index] = registers[index] ?? NaN;
-    if (bytes !== this.bytes) this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.bytes = bytes;
-    const sp = this.registers[Register.sp]!;
-    this.window[0] = sp;
-    this.window[1] = sp + Math.min(size, bytes.length - offset) - 8;
-    this.window[2] = offset - sp;
+    this.view = new DataView(copy.buffer, copy.byteOffset, copy.length);
+    this.bottom = this.registers[Register.sp]!;
   }
 
   private word(address: Address): number {
-    const { window, view } = this;
-    if (!(address >= window[0]! && address <= window[1]!)) return NaN;
-    const at = address + window[2]!;
+    const { view } = this;
+    const at = address - this.bottom;
+    if (!(at >= 0 && at + 8 <= view.byteLength)) {
+      this.ranOut ||= !Number.isNaN(at);
+      return NaN;
+    }
     return addressFromHalves(view.getUint32(at, true), view.getUint32(at + 4, true));
   }
 
@@ -129,9 +150,10 @@ export class Unwinder {
   }
 
   /** Makes `registers` the caller's, and tells whether there is one. */
-  step({ cfaRegister, cfaOffset, cfaOperations, saved, others }: Step): boolean {
+  step({ cfaRegister, cfaOffset, cfaOperations, saved, others, anywhere }: Step): boolean {
     const { registers } = this;
     const sp = registers[Register.sp]!;
+    this.ranOut = false;
     if (cfaOperations || others.length > 0) this.before.set(registers);
     const cfa = cfaOperations ? this.evaluate(cfaOperations, []) : (registers[cfaRegister] ?? NaN) + cfaOffset;
     registers[Register.sp] = cfa;
@@ -141,6 +163,6 @@ export class Unwinder {
       if (!(address < sp) || saved[index] === Register.pc) registers[saved[index]!] = this.word(address);
     }
     for (const [register, rule] of others) registers[register] = this.valueBy(register, rule, cfa);
-    return registers[Register.pc]! > 0 && (cfa > sp || others.length > 0);
+    return registers[Register.pc]! > 0 && (cfa > sp || anywhere);
   }
 }

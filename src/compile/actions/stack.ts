@@ -21,8 +21,8 @@ import { LINK_RANGE } from "../values/pointers.ts";
 import { copyPayload } from "./record.ts";
 
 /**
- * After `frames` come `kernel` bytes of kernel addresses, then either user addresses or, if `copied`, the
- * registers and the stack. An odd `number` is used by one hit only.
+ * After `frames` come `kernel` bytes of kernel addresses, then user addresses. Unless `copied` is 0, it is where
+ * those end, and the registers and the stack of the next frame follow. An odd `number` is used by one hit only.
  */
 export const StackRecord = {
   number: wordOffset(0),
@@ -34,7 +34,8 @@ export const StackRecord = {
 /** By DWARF number, the last being the program counter. */
 export const STACK_REGISTERS = 17;
 
-export const USER_FRAME_LIMIT = 512;
+/** One more than is shown, which tells that a stack goes on. */
+const USER_FRAME_LIMIT = 513;
 const KERNEL_FRAME_LIMIT = 127;
 
 /** How to get from a frame to its caller's, whose return address is just below the canonical frame address. */
@@ -44,7 +45,7 @@ export const Rule = {
   offset: SlotEntry.size + 4,
   size: SlotEntry.size + 8,
 } as const;
-export const RuleBase = { unknown: 0, sp: 1, bp: 2, outermost: 3 } as const;
+export const RuleBase = { unknown: 0, sp: 1, bp: 2, outermost: 3, signal: 4 } as const;
 
 /** A known stack belongs to no process, so that word of its entry holds its number. */
 const KNOWN_NUMBER = SlotEntry.pid;
@@ -52,7 +53,9 @@ const KNOWN_NUMBER = SlotEntry.pid;
 const WINDOW = 8192;
 const REGISTERS_AT = PAYLOAD_LIMIT;
 const WINDOW_AT = PAYLOAD_LIMIT - WINDOW;
-const COPY_LIMIT = PAYLOAD_LIMIT - StackRecord.frames - 8 * (KERNEL_FRAME_LIMIT + STACK_REGISTERS);
+const COPY_LIMIT = PAYLOAD_LIMIT - StackRecord.frames - 8 * (KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT + STACK_REGISTERS);
+/** A copy starts at the probe's frame, whose registers are all known, unless the rules have led further than this. */
+const NEARBY = 4096;
 
 /** The address is a caller's return address less one, so that it is inside the call. */
 export function ruleKey(pid: Expr, address: Expr): Expr {
@@ -68,6 +71,13 @@ interface Unwinding {
   readonly room: Expr;
   readonly end: Variable;
   readonly pid: Expr;
+  /** Those of the last frame that was appended. */
+  readonly sp: Variable;
+  readonly bp: Variable;
+}
+
+function savedAt(register: number): number {
+  return REGISTERS_AT + 8 * register;
 }
 
 function append({ code, room, end }: Unwinding, value: Expr): void {
@@ -76,13 +86,10 @@ function append({ code, room, end }: Unwinding, value: Expr): void {
 }
 
 function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
-  const { code, room, pid } = unwinding;
-  const saved = (number: number): Expr => at(room, REGISTERS_AT + 8 * number);
-  const [sp, bp, inside] = [X86.sp, X86.bp, STACK_REGISTERS - 1].map((number) => code.mutable(saved(number))) as [
-    Variable,
-    Variable,
-    Variable,
-  ];
+  const { code, room, pid, sp, bp } = unwinding;
+  code.set(sp, at(room, savedAt(X86.sp)));
+  code.set(bp, at(room, savedAt(X86.bp)));
+  const inside = code.mutable(at(room, savedAt(X86.ip)));
   const [low, high] = [code.mutable(0), code.mutable(0)];
   const stackWord = (address: Expr): Expr => at(add(room, below(sub(address, low), WINDOW)), WINDOW_AT);
   append(unwinding, inside);
@@ -91,7 +98,7 @@ function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
     const base = code.let(at(rule, Rule.base, 1));
     code.jumpIf(eq(base, RuleBase.unknown), stuck);
     code.jumpIf(eq(base, RuleBase.outermost), done);
-    const frame = code.let(add(select(eq(base, RuleBase.sp), sp, bp), at(rule, Rule.offset, 4)));
+    const frame = code.let(add(select(eq(base, RuleBase.bp), bp, sp), at(rule, Rule.offset, 4)));
     const savedBp = code.let(at(rule, Rule.savedBp, 2));
     const lowest = code.let(sub(frame, select(savedBp, savedBp, word(8))));
     code.jumpIf(leu(frame, sp), stuck);
@@ -100,21 +107,37 @@ function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
       code.set(high, add(lowest, code.call("readUserPrefix", add(room, WINDOW_AT), WINDOW, lowest)));
       code.jumpIf(gtu(frame, high), stuck);
     });
-    code.when(savedBp, () => code.set(bp, stackWord(lowest)));
     const caller = code.let(stackWord(sub(frame, 8)));
     code.jumpIf(eq(caller, 0), done);
+    code.when(savedBp, () => code.set(bp, stackWord(lowest)));
     append(unwinding, caller);
     code.set(inside, sub(caller, 1));
     code.set(sp, frame);
+    code.when(eq(base, RuleBase.signal), () => {
+      code.set(inside, caller);
+      code.set(sp, stackWord(sub(frame, 16)));
+    });
   });
 }
 
-function copyStack({ code, room, end }: Unwinding): void {
-  const to = code.let(add(room, below(add(at(room, StackRecord.kernel), StackRecord.frames), 2048)));
+function copyStack({ code, room, end, sp, bp }: Unwinding): void {
+  code.set(end, sub(end, 8));
+  code.attempt(
+    (far) => {
+      code.jumpIf(gtu(sub(sp, at(room, savedAt(X86.sp))), NEARBY), far);
+      code.set(end, add(at(room, StackRecord.kernel), StackRecord.frames));
+    },
+    () => {
+      code.store(room, savedAt(X86.sp), sp);
+      code.store(room, savedAt(X86.bp), bp);
+      code.store(room, savedAt(X86.ip), at(add(room, below(end, LINK_RANGE))));
+    },
+  );
+  const to = code.let(add(room, below(end, WINDOW)));
   code.call("readOwn", to, 8 * STACK_REGISTERS, add(room, REGISTERS_AT));
   const copied = code.call("readUserPrefix", add(to, 8 * STACK_REGISTERS), COPY_LIMIT, at(to, 8 * X86.sp));
-  code.store(room, StackRecord.copied, 1);
-  code.set(end, add(add(at(room, StackRecord.kernel), and(copied, -8)), StackRecord.frames + 8 * STACK_REGISTERS));
+  code.store(room, StackRecord.copied, end);
+  code.set(end, add(add(end, and(copied, -8)), 8 * STACK_REGISTERS));
 }
 
 export function stackNumber(hit: Hit, lost: Label): Expr {
@@ -132,6 +155,8 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
       room,
       end: code.mutable(add(kernel, StackRecord.frames)),
       pid: code.let(shr(code.call("thread"), 32)),
+      sp: code.mutable(0),
+      bp: code.mutable(0),
     };
     code.store(room, StackRecord.kernel, kernel);
     code.store(room, StackRecord.copied, 0);
@@ -142,12 +167,12 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
           code.block((noUserCode) => {
             if (hit.inKernel) code.jumpIf(code.call("userRegisters", add(room, REGISTERS_AT)), noUserCode);
             for (let index = 0; index < STACK_REGISTERS && !hit.inKernel; index++) {
-              code.store(room, REGISTERS_AT + 8 * index, index === STACK_REGISTERS - 1 ? hit.counter : register(index));
+              code.store(room, savedAt(index), index === X86.ip ? hit.counter : register(index));
             }
             unwind(unwinding, rulesOf(layout), stuck);
           });
           const digest = new Digest(code);
-          digest.add(unwinding.pid);
+          digest.add(or(shl(unwinding.pid, 32), hit.index));
           digest.addBytes(add(room, StackRecord.frames), sub(unwinding.end, StackRecord.frames));
           code.block((unseen) => {
             code.set(number, at(find(code, known, code.let(digest.words[0]), unseen), KNOWN_NUMBER));

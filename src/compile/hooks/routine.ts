@@ -2,7 +2,7 @@
 import { X86 } from "../../arch/registers.ts";
 import { type Expr, given, register } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
-import type { FrameKey, Plan } from "../../model/plan.ts";
+import { followsCall, type FrameKey, type Plan } from "../../model/plan.ts";
 import type { Hit, Job } from "../hit.ts";
 import { Code } from "../ir/code.ts";
 import type { Label, Procedure } from "../ir/statements.ts";
@@ -52,11 +52,6 @@ export interface Outline {
 }
 
 const parameter = (index: Parameter): Expr => at(given("parameters"), 8 * index);
-
-/** The call has returned by the time of this exit, so its return address is below the stack pointer. */
-function followsCall({ frame }: FrameKey): boolean {
-  return frame.op === "binary" && frame.left.op === "register" && frame.right.op === "const" && frame.right.value < 0n;
-}
 
 export function writeHook(compilation: Compilation, outline: Outline): Procedure {
   const writer = new HookWriter(compilation, outline);

@@ -3,6 +3,8 @@ import type { Binary } from "../../binary/binary.ts";
 import { Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import type { ElfSymbol } from "../../binary/elf/types.ts";
+import { frameName } from "../../binary/symbolize.ts";
+import type { SourcePlace } from "../../model/plan.ts";
 import type { Address } from "../../model/address.ts";
 import type { Spot } from "../spot.ts";
 import { nameOfDie, nameOfSymbol } from "./names.ts";
@@ -76,6 +78,12 @@ export function nameAt(binary: Binary, address: Address, die: Die | undefined): 
   const symbol = isInlined(die) ? undefined : binary.symbols.covering(address);
   if (die?.name && !symbol?.name.startsWith("_Z")) return nameOfDie(die).name;
   return symbol && nameOfSymbol(symbol.name, binary.go).name;
+}
+
+/** Where a copy is called, then where the copy that holds that call is, and so on out to a subprogram. */
+export function hostsOf(binary: Binary, die: Die): SourcePlace[] {
+  const host = isInlined(die) ? enclosingFunction(die.parent) : undefined;
+  return host ? [{ function: frameName(binary, host), file: die.callFile, line: die.callLine }, ...hostsOf(binary, host)] : [];
 }
 
 /** The spot at an instance's entry. */

@@ -1,16 +1,19 @@
 /** Turns the stacks that probes send into frames, and teaches the probes the rules that unwinding them took. */
 
-import { simpleRule } from "../../binary/frames/unwind.ts";
+import { Register, simpleRule } from "../../binary/frames/unwind.ts";
 import { Rule, RuleBase, ruleKey, STACK_REGISTERS, StackRecord } from "../../compile/actions/stack.ts";
 import { PROBE_LIMIT, SlotKey, type SlotRegion } from "../../compile/memory/layout.ts";
 import { type Address, addressFromHalves } from "../../model/address.ts";
 import { constant } from "../../model/expression.ts";
+import type { Site } from "../../model/plan.ts";
 import type { SideRecord } from "../../model/records.ts";
 import type { Path, Stacks } from "../../target/stacks.ts";
 import type { SharedMemory } from "./shared.ts";
 
 /** A stack that is used once is remembered until twice this many more have come. A handler's table can hold it. */
 const PASSING = 200_000;
+
+const STEPPED: readonly number[] = [Register.sp, Register.fp, Register.pc];
 
 export class StackReader {
   private readonly known = new Map<number, Path>();
@@ -21,6 +24,7 @@ export class StackReader {
   constructor(
     private readonly memory: SharedMemory,
     private readonly rules: SlotRegion,
+    private readonly numbers: SlotRegion,
     readonly stacks: Stacks,
   ) {}
 
@@ -29,24 +33,32 @@ export class StackReader {
     this.stacks.note(record);
     const replaced = (address: Address): boolean =>
       record.type === "fork" || (address >= record.start && address < record.end);
-    if ([...(this.taught.get(record.pid) ?? [])].some(replaced)) this.forgetRules();
+    if (![...(this.taught.get(record.pid) ?? [])].some(replaced)) return;
+    this.forgetRules();
+    // The same addresses now mean other code.
+    this.empty(this.numbers);
   }
 
   pathOf(number: number): Path | undefined {
     return this.known.get(number) ?? this.passing[0].get(number) ?? this.passing[1].get(number);
   }
 
-  define(pid: number, payload: number, size: number): void {
-    const { memory } = this;
-    const end = payload + size;
-    const middle = Math.min(end, payload + StackRecord.frames + (memory.count(payload + StackRecord.kernel) & 0xff8));
-    const copy = middle + 8 * STACK_REGISTERS;
-    const copied = memory.count(payload + StackRecord.copied) !== 0 && copy <= end;
-    const first = this.addresses(payload + StackRecord.frames, copied ? middle : end);
-    const path = copied
-      ? this.stacks.unwind(pid, this.addresses(middle, copy), memory.bytes, copy, end - copy, first)
-      : this.stacks.follow(pid, first);
-    for (let frame = path; copied && frame.callee && frame.address > 0; frame = frame.callee) this.teach(pid, frame);
+  define(pid: number, site: Site, payload: number, size: number): void {
+    const { memory, stacks } = this;
+    const stated = memory.count(payload + StackRecord.copied);
+    const copied = stated >= StackRecord.frames && stated + 8 * STACK_REGISTERS <= size ? stated : undefined;
+    const inner = this.addresses(payload + StackRecord.frames, payload + (copied ?? size));
+    let path = stacks.follow(pid, inner, site);
+    if (copied !== undefined) {
+      const copy = payload + copied + 8 * STACK_REGISTERS;
+      // The probe's own steps keep track of only three registers.
+      const stepped = 8 * inner.length > memory.count(payload + StackRecord.kernel);
+      const registers = this.addresses(payload + copied, copy).map((word, number) =>
+        stepped && !STEPPED.includes(number) ? NaN : word,
+      );
+      path = stacks.unwind(path, registers, memory.bytes.subarray(copy, payload + size));
+      for (let frame = path; frame.callee; frame = frame.callee) if (frame.address > 0) this.teach(pid, frame);
+    }
     const number = memory.count(payload + StackRecord.number);
     if (this.passing[0].size >= PASSING) this.passing = [new Map(), this.passing[0]];
     (number % 2 === 0 && this.known.size < 2 * PASSING ? this.known : this.passing[0]).set(number, path);
@@ -59,9 +71,13 @@ export class StackReader {
     return found;
   }
 
-  private forgetRules(): void {
-    const { offset, slots, stride } = this.rules;
+  private empty({ offset, slots, stride, used }: SlotRegion): void {
     this.memory.longs.fill(0n, offset / 8, (offset + slots * stride) / 8);
+    this.memory.longs[used / 8] = 0n;
+  }
+
+  private forgetRules(): void {
+    this.empty(this.rules);
     this.taught.clear();
     this.rulesUsed = 0;
   }
