@@ -8,5 +8,6 @@ import { AddressNamer } from "./naming.ts";
 
 export function stackReaderFor({ regions }: Compiled, options: DebugOptions): (memory: SharedMemory) => StackReader {
   const { stacks } = new AddressNamer(undefined, options);
-  return (memory) => new StackReader(memory, regions.get("rules") as SlotRegion, regions.get("stacks") as SlotRegion, stacks);
+  return (memory) =>
+    new StackReader(memory, regions.get("rules") as SlotRegion, regions.get("stacks") as SlotRegion, stacks);
 }

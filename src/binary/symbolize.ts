@@ -27,7 +27,10 @@ export function sourceFrame(
 
 /** From symbols alone. A compiler's part or clone of a function goes by the function's name. */
 export function symbolFrame(binary: Binary, address: Address): SourceFrame {
-  const symbol = binary.symbols.covering(address)?.name;
+  const found = binary.symbols.covering(address);
+  // In a stripped file, what follows a symbol without a size may be any number of nameless functions.
+  const unsure = found?.size === 0 && found.address !== address && !binary.elf.section(".symtab") && !binary.dwarf;
+  const symbol = unsure ? undefined : found?.name;
   const name = binary.go ? symbol : symbol?.replace(/(\.(cold|part|isra|constprop|lto_priv|llvm)(\.\d+)?)+$/, "");
   return sourceFrame(name && demangle(name), undefined, undefined, false);
 }

@@ -27,11 +27,13 @@ export async function attend(
   };
   for (const signal of ENDING) process.on(signal, end);
   try {
-    await using started = await start();
+    const starting = start();
+    await starting.catch(() => {});
     // A signal that came while probes were being placed is seen only on a turn of the event loop.
     await new Promise(setImmediate);
-    if (early && running) {
-      process.exitCode = 128 + constants.signals[early];
+    await using started = await (early ? starting.catch(() => undefined) : starting);
+    if (!started || (early && running)) {
+      process.exitCode = 128 + constants.signals[early!];
       return;
     }
     session = started;

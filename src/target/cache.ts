@@ -34,9 +34,14 @@ function trim(folder: string): void {
   }
 }
 
+/** Where to write a file until it is whole. Runs in two containers may share a cache and a process id. */
+export function partialName(file: string): string {
+  return `${file}.${process.pid}.${Math.random().toString(36).slice(2)}`;
+}
+
 /** The file appears whole or not at all. A full or read-only disk only costs the next run its head start. */
 function store(file: string, bytes: Buffer): void {
-  const partial = `${file}.${process.pid}.${Math.random().toString(36).slice(2)}`;
+  const partial = partialName(file);
   try {
     fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
     fs.writeFileSync(partial, bytes, { flag: "wx", mode: 0o600 });

@@ -1,6 +1,13 @@
 /** What is known about the code at an address of a process: how to step to its caller, and what to call it. */
 import type { Binary } from "../binary/binary.ts";
-import { ENTRY_STEP, FRAME_POINTER_STEP, SIGNAL_RETURN, SIGNAL_STEP, type Step, stepOf } from "../binary/frames/unwind.ts";
+import {
+  ENTRY_STEP,
+  FRAME_POINTER_STEP,
+  SIGNAL_RETURN,
+  SIGNAL_STEP,
+  type Step,
+  stepOf,
+} from "../binary/frames/unwind.ts";
 import { type SourceFrame, sourceFrames, symbolFrame } from "../binary/symbolize.ts";
 import type { Address } from "../model/address.ts";
 import type { Mapping } from "../model/records.ts";

@@ -1,8 +1,8 @@
 /** Turns copies of stacks, or lists of addresses, into call stacks, following what each process has mapped. */
 import { Register, Unwinder } from "../binary/frames/unwind.ts";
 import { sourceFrame } from "../binary/symbolize.ts";
-import { followsCall, type Site } from "../model/plan.ts";
 import type { Address } from "../model/address.ts";
+import { followsCall, type Site } from "../model/plan.ts";
 import type { Fork, Mapping, Stack, StackFrame } from "../model/records.ts";
 import type { Binaries } from "./binaries.ts";
 import { type Code, MappedCode, UNKNOWN_CODE } from "./mapped-code.ts";
@@ -13,7 +13,7 @@ const STACK_DEPTH_LIMIT = 512;
 const PATH_LIMIT = 200_000;
 const PROCESS_LIMIT = 1 << 15;
 
-/** Stands for the frames that are left out of a stack that is too deep. */
+/** Stands for the frames that are left out of a stack that is too deep, or that cannot be followed further. */
 const CUT = 0;
 const CUT_CODE: Code = { ...UNKNOWN_CODE, frames: [{ function: "[truncated]", inlined: false }] };
 
@@ -54,7 +54,9 @@ interface Space {
 function framesAt(site: Site, here: () => Code["frames"], left: boolean): Code["frames"] {
   if (!site.function || !(site.hosts || site.kind === "return")) return here();
   const places = [site, ...(site.hosts ?? [])];
-  const own = places.map((place, index) => sourceFrame(place.function, place.file, place.line, index < places.length - 1));
+  const own = places.map((place, index) =>
+    sourceFrame(place.function, place.file, place.line, index < places.length - 1),
+  );
   return left ? [...own, ...here()] : own;
 }
 
@@ -135,13 +137,21 @@ export class Stacks {
     if (address < 0) {
       const own = this.kernelFrame ? [this.kernelFrame(address, returned)] : UNKNOWN_CODE.frames;
       // The kernel's return probe fires once the caller's address is back in the program counter.
-      const frames = site ? framesAt(site, () => own, site.kind === "return" && own[0]!.function !== site.function) : own;
+      const frames = site
+        ? framesAt(site, () => own, site.kind === "return" && own[0]!.function !== site.function)
+        : own;
       return new Path(callee, address, { ...UNKNOWN_CODE, frames }, true);
     }
     const inside = returned ? address - 1 : address;
     const mapping = this.space.mappings.find(({ start, end }) => inside >= start && inside < end);
     const code = mapping ? this.code.at(mapping, address, returned) : UNKNOWN_CODE;
-    return new Path(callee, address, site && mapping ? this.atSite(site, mapping, address, code) : code, !!mapping, inside);
+    return new Path(
+      callee,
+      address,
+      site && mapping ? this.atSite(site, mapping, address, code) : code,
+      !!mapping,
+      inside,
+    );
   }
 
   private atSite(site: Site, mapping: Mapping, address: Address, { step, guessed, signal }: Code): Code {
@@ -185,6 +195,11 @@ export class Stacks {
     return path;
   }
 
+  /** A return address of 0 ends a stack, unless it was only a guess where that address is. */
+  ended(path: Path): Path {
+    return path.address > 0 && path.code.guessed ? this.extend(path, CUT) : path;
+  }
+
   /**
    * Goes on from the path that `follow` has just given.
    * @param registers x86-64's, by DWARF number, with the program counter at 16; NaN where not known
@@ -196,12 +211,13 @@ export class Stacks {
     if (!(unwinder.registers[Register.pc]! > 0)) return inner;
     for (let path = this.extend(inner, unwinder.registers[Register.pc]!); ; ) {
       const { step, guessed } = path.code;
-      if (!step) return path;
-      if (!unwinder.step(step)) return unwinder.ranOut && !guessed ? this.extend(path, CUT) : path;
+      if (!step || step.outermost) return path;
+      if (!unwinder.step(step))
+        return unwinder.registers[Register.pc] === 0 ? this.ended(path) : this.extend(path, CUT);
       if (path.depth >= STACK_DEPTH_LIMIT) return this.extend(path, CUT);
       const caller = this.extend(path, unwinder.registers[Register.pc]!);
       // A guess that leads to no code was wrong.
-      if (guessed && !caller.mapped) return path;
+      if (guessed && !caller.mapped) return this.extend(path, CUT);
       path = caller;
     }
   }

@@ -63,7 +63,9 @@ function stepped(flags: string) {
     Array.from({ length: data.length / (REGISTERS + STACK) }, (_, step) => {
       const at = step * (REGISTERS + STACK);
       const registers = Array.from({ length: 17 }, (_, index) => Number(data.readBigInt64LE(at + 8 * index)));
-      return stacks.stackOf(stacks.unwind(stacks.follow(pid, []), registers, data.subarray(at + REGISTERS, at + REGISTERS + size)));
+      return stacks.stackOf(
+        stacks.unwind(stacks.follow(pid, []), registers, data.subarray(at + REGISTERS, at + REGISTERS + size)),
+      );
     });
   return { mappings, unwindAll };
 }
@@ -100,7 +102,7 @@ test("stacks repeat as the same array, follow forks, stop where the copy does, a
   expect(unwindAll(stacks, 2)[0]).toBe(first);
   expect(stacks.symbolize(2, [...new Set(first.map(({ address }) => address))])).toBe(first);
   expect(names(unwindAll(stacks, 2, 8)[0]!)).toBe("outer main [truncated]");
-  expect(unwindAll(stacks, 3)[0]).toEqual([{ address: first[0]!.address, inlined: false }]);
+  expect(names(unwindAll(stacks, 3)[0]!)).toBe("undefined [truncated]");
   const told: string[] = [];
   const other = stacksWith(
     mappings.map((mapping) => ({ ...mapping, buildId: "00ff" })),

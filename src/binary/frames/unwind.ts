@@ -16,17 +16,19 @@ export interface Step {
   readonly others: readonly (readonly [number, RegisterRule])[];
   /** The caller's frame need not be above this one: it may be on another stack. */
   readonly anywhere: boolean;
+  /** There is no caller. */
+  readonly outermost: boolean;
 }
 
 export function stepOf({ cfa, registers }: Pick<FrameRow, "cfa" | "registers">): Step {
   const rules = [...registers].filter(([register]) => register < Register.count);
-  if (!registers.has(Register.pc)) rules.push([Register.pc, { kind: "undefined" }]);
   return {
     cfaRegister: cfa.kind === "register" ? cfa.register : 0,
     cfaOffset: cfa.kind === "register" ? cfa.offset : 0,
     cfaOperations: cfa.kind === "expression" ? cfa.operations : undefined,
     saved: rules.flatMap(([register, rule]) => (rule.kind === "offset" ? [register, rule.offset] : [])),
     others: rules.filter(([, rule]) => rule.kind !== "offset"),
+    outermost: (registers.get(Register.pc)?.kind ?? "undefined") === "undefined",
     anywhere: rules.some(([, rule]) => rule.kind !== "offset"),
   };
 }
@@ -38,6 +40,7 @@ const guess = (cfaRegister: number, cfaOffset: number, saved: number[]): Step =>
   saved,
   others: [],
   anywhere: false,
+  outermost: false,
 });
 
 /** For code without call-frame information: at a function's first instruction, and anywhere else. */
@@ -50,7 +53,11 @@ const SIGNAL_CONTEXT = [144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 
 /** `mov $15, %rax; syscall`, which is `rt_sigreturn`. Go's and musl's have no call-frame information that says so. */
 export const SIGNAL_RETURN = Buffer.from("48c7c00f0000000f05", "hex");
 export const SIGNAL_STEP: Step = {
-  ...guess(Register.sp, 0, SIGNAL_CONTEXT.flatMap((offset, register) => [register, offset])),
+  ...guess(
+    Register.sp,
+    0,
+    SIGNAL_CONTEXT.flatMap((offset, register) => [register, offset]),
+  ),
   anywhere: true,
 };
 
@@ -63,8 +70,7 @@ export type SimpleRule =
 
 /** What nearly every step comes down to. Nothing for one that needs more. */
 export function simpleRule(step: Step | undefined): SimpleRule | undefined {
-  if (!step || step.others.some(([register, rule]) => register === Register.pc && rule.kind === "undefined"))
-    return "outermost";
+  if (!step || step.outermost) return "outermost";
   if (step === SIGNAL_STEP) {
     const offset = SIGNAL_CONTEXT[Register.pc]! + 8;
     return { base: "signal", offset, savedBp: offset - SIGNAL_CONTEXT[Register.fp]! };
@@ -93,8 +99,6 @@ const OPERATORS: Readonly<Record<string, (a: number, b: number) => number>> = {
 
 export class Unwinder {
   readonly registers = new Float64Array(Register.count);
-  /** Whether the last step needed a word outside the copy. */
-  ranOut = false;
   private readonly before = new Float64Array(Register.count);
   private view: DataView = new DataView(new ArrayBuffer(0));
   /** The address of the copy's first byte. */
@@ -110,10 +114,7 @@ export class Unwinder {
   private word(address: Address): number {
     const { view } = this;
     const at = address - this.bottom;
-    if (!(at >= 0 && at + 8 <= view.byteLength)) {
-      this.ranOut ||= !Number.isNaN(at);
-      return NaN;
-    }
+    if (!(at >= 0 && at + 8 <= view.byteLength)) return NaN;
     return addressFromHalves(view.getUint32(at, true), view.getUint32(at + 4, true));
   }
 
@@ -153,7 +154,6 @@ export class Unwinder {
   step({ cfaRegister, cfaOffset, cfaOperations, saved, others, anywhere }: Step): boolean {
     const { registers } = this;
     const sp = registers[Register.sp]!;
-    this.ranOut = false;
     if (cfaOperations || others.length > 0) this.before.set(registers);
     const cfa = cfaOperations ? this.evaluate(cfaOperations, []) : (registers[cfaRegister] ?? NaN) + cfaOffset;
     registers[Register.sp] = cfa;

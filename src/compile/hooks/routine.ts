@@ -2,7 +2,7 @@
 import { X86 } from "../../arch/registers.ts";
 import { type Expr, given, register } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
-import { followsCall, type FrameKey, type Plan } from "../../model/plan.ts";
+import { type FrameKey, followsCall, type Plan } from "../../model/plan.ts";
 import type { Hit, Job } from "../hit.ts";
 import { Code } from "../ir/code.ts";
 import type { Label, Procedure } from "../ir/statements.ts";

@@ -4,8 +4,8 @@ import { Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import type { ElfSymbol } from "../../binary/elf/types.ts";
 import { frameName } from "../../binary/symbolize.ts";
-import type { SourcePlace } from "../../model/plan.ts";
 import type { Address } from "../../model/address.ts";
+import type { SourcePlace } from "../../model/plan.ts";
 import type { Spot } from "../spot.ts";
 import { nameOfDie, nameOfSymbol } from "./names.ts";
 
@@ -83,7 +83,9 @@ export function nameAt(binary: Binary, address: Address, die: Die | undefined): 
 /** Where a copy is called, then where the copy that holds that call is, and so on out to a subprogram. */
 export function hostsOf(binary: Binary, die: Die): SourcePlace[] {
   const host = isInlined(die) ? enclosingFunction(die.parent) : undefined;
-  return host ? [{ function: frameName(binary, host), file: die.callFile, line: die.callLine }, ...hostsOf(binary, host)] : [];
+  return host
+    ? [{ function: frameName(binary, host), file: die.callFile, line: die.callLine }, ...hostsOf(binary, host)]
+    : [];
 }
 
 /** The spot at an instance's entry. */

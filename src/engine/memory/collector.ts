@@ -153,7 +153,12 @@ export class Collector {
 
   private takeOther(payload: number, size: number, site: number, message: Message): void {
     if (message.kind === "stack")
-      this.stacks?.define(this.memory.words[(payload - RingRecord.payload + RingRecord.pid) >>> 2]!, this.sites[site]!, payload, size);
+      this.stacks?.define(
+        this.memory.words[(payload - RingRecord.payload + RingRecord.pid) >>> 2]!,
+        this.sites[site]!,
+        payload,
+        size,
+      );
     else if (message.kind === "key") {
       const event = message.event === SITE_EVENT ? this.sites[site]!.event : message.event;
       this.tallies.add(event, message, payload, size, this.pathOf(payload, message));

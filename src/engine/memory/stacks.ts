@@ -58,7 +58,7 @@ export class StackReader {
       );
       path = stacks.unwind(path, registers, memory.bytes.subarray(copy, payload + size));
       for (let frame = path; frame.callee; frame = frame.callee) if (frame.address > 0) this.teach(pid, frame);
-    }
+    } else path = stacks.ended(path);
     const number = memory.count(payload + StackRecord.number);
     if (this.passing[0].size >= PASSING) this.passing = [new Map(), this.passing[0]];
     (number % 2 === 0 && this.known.size < 2 * PASSING ? this.known : this.passing[0]).set(number, path);

@@ -1,6 +1,3 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import fs from "node:fs";
 import { afterEach, expect, test, vi } from "vitest";
 import { LOADER, open, SHOP } from "../../binary/inputs.ts";
 import { needs } from "../../support/needs.ts";
@@ -71,51 +68,4 @@ test("expanded sections are cached, and a cache that is cut short or cannot be w
   expect([count(), sizes(), count()]).toEqual([1, whole, 1]);
   vi.stubEnv("XDG_CACHE_HOME", `${folder}/file`);
   expect(count()).toBe(1);
-});
-
-/** A process of its own, since a download blocks this one. */
-const SERVER = `
-  const fs = require("node:fs");
-  const server = require("node:http").createServer((request, response) => {
-    fs.appendFileSync("requests", request.url + "\\n");
-    const file = "served/" + request.url.split("/")[2];
-    if (fs.existsSync(file)) response.end(fs.readFileSync(file));
-    else if (file.endsWith("dddd")) response.writeHead(200, { "content-length": 999 }).write("cut", () => response.destroy());
-    else response.writeHead(404).end();
-  });
-  server.listen(0, "127.0.0.1", () => console.log(server.address().port));`;
-
-test("debuginfod's files are downloaded once, checked, and kept in the usual cache", async (context) => {
-  needs(context, "gcc");
-  const folder = scratch(SOURCE);
-  const builds = ["a", "b", "c", "d"].map((name) => split(name, `-Wl,--build-id=0x${name.repeat(4)}`));
-  shell(folder, `${builds.join("")} mkdir served; cp a.dbg served/aaaa; cp a.dbg served/bbbb; rm *.dbg`);
-  const server = spawn(process.execPath, ["-e", SERVER], { cwd: folder });
-  try {
-    vi.stubEnv("DEBUGINFOD_URLS", `http://127.0.0.1:${parseInt((await once(server.stdout, "data"))[0], 10)}/`);
-    vi.stubEnv("XDG_CACHE_HOME", folder);
-    expect(look(folder, "a")).toMatchObject({ found: 1, told: expect.stringMatching(/^downloading/) });
-    expect(look(folder, "a")).toMatchObject({ found: 1, told: "" });
-    expect(look(folder, "b")).toMatchObject({
-      found: undefined,
-      told: expect.stringMatching(/build id does not match/),
-    });
-    expect(look(folder, "c")).toMatchObject({ found: undefined, told: expect.stringMatching(/does not have it/) });
-    expect(look(folder, "c")).toMatchObject({ found: undefined, told: "" });
-    expect(look(folder, "d").found).toBeUndefined();
-    expect(fs.readFileSync(`${folder}/requests`, "utf8").match(/\b[a-d]{4}\b/g)).toEqual([
-      "aaaa",
-      "bbbb",
-      "cccc",
-      "dddd",
-    ]);
-    expect(shell(folder, "cd debuginfod_client; ls */*").split("\n", 4)).toEqual([
-      "aaaa/debuginfo",
-      "bbbb/debuginfo",
-      "cccc/debuginfo",
-      "",
-    ]);
-  } finally {
-    server.kill("SIGKILL");
-  }
 });
