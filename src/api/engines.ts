@@ -6,7 +6,7 @@ import type { Engine, EngineName, Obstacle } from "../engine/engine.ts";
 import { SondeError } from "../model/errors.ts";
 import type { Plan, Site } from "../model/plan.ts";
 import type { Target } from "../model/request.ts";
-import { trapIsCheaper } from "./hit-cost.ts";
+import { suitsTraps } from "./suitability.ts";
 
 export type EngineChoice = EngineName | "auto";
 
@@ -25,7 +25,7 @@ function preferences(plan: Plan, target: Target, choice: EngineChoice): EngineNa
   if (target.kind === "system" || plan.objects.some((object) => object.kind !== "file")) return ["kernel"];
   if (needsFloats(plan)) return ["jump", "kernel"];
   // Attaching by ptrace stops the process for a moment, which it can notice.
-  const trapped = target.kind === "process" || trapIsCheaper(plan, target.argv);
+  const trapped = target.kind === "process" || suitsTraps(plan, target.argv);
   return trapped ? ["kernel", "jump"] : ["jump", "kernel"];
 }
 

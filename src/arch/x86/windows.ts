@@ -105,8 +105,8 @@ export class WindowPlanner {
       const decoder = this.flow.decoderAt(source, LONGEST_INSTRUCTION);
       return decoder !== undefined && !stepOf(decoder).immovable && this.coverAny(stepOf(decoder), depth - 1);
     };
-    if ((window.end - window.start >= JUMP_SIZE || this.findIsland(window)) && window.sources.every(redirected))
-      return true;
+    const reaches = window.end - window.start >= JUMP_SIZE || window.island !== undefined || this.findIsland(window);
+    if (reaches && window.sources.every(redirected)) return true;
     for (const [address, owner] of this.history.splice(mark).reverse()) {
       if (owner) this.owners.set(address, owner);
       else this.owners.delete(address);
@@ -186,7 +186,11 @@ export class WindowPlanner {
       steps.push(step);
       end = step.end;
     }
-    return sources.length > Redirect.sources ? undefined : { start, end, steps, sources, spare };
+    // A short window that grows a little still needs its island, and there may be no second one.
+    const island = end - start < JUMP_SIZE ? this.owners.get(start)?.island : undefined;
+    return sources.length > Redirect.sources
+      ? undefined
+      : { start, end, steps, sources, spare, ...(island && { island }) };
   }
 
   private take(window: Window): true {

@@ -90,6 +90,12 @@ test("a program that cannot be followed into a probed file counts as loss", () =
   expect(stderr).toContain("is being traced");
 });
 
+test("auto takes the kernel engine for a debugger, and loses nothing", (context) => {
+  needs(context, "root");
+  const { stdout } = sonde(folder, ["count", "--json", "step", "--", prog, "debug"]);
+  expect(jsonLines(stdout).at(-1)).toMatchObject({ engine: "kernel", hits: 1, lost: 0 });
+});
+
 test("a process that execs all the time can be attached to, and runs on", async () => {
   const pid = await running("again");
   for (let round = 0; round < 3; round++) {

@@ -102,13 +102,13 @@ test.for(["gcc -O2", "gcc -Os -fno-pie -no-pie", "gcc -O0", "clang -O2 -fcf-prot
   },
 );
 
-test("a last function that is shorter than a jump borrows the padding of a symbol without a size", () => {
+test("a last function that is shorter than a jump borrows the padding of a symbol without a size", async () => {
   const source = "__attribute__((noipa)) int tiny(int n) { return n + 1; } int main(int n) { return tiny(n) != 2; }";
   shell(folder, `echo '${source}' | gcc -O2 -w -fcf-protection=none -x c -o tiny -`);
   const file = `${folder}/tiny`;
-  return expect(
-    runUnder(programOf(file, [addressOf(file, "tiny")]), [file]).then(({ status, word }) => [status, word(0)]),
-  ).resolves.toEqual([0, 1]);
+  const entry = addressOf(file, "tiny");
+  const { status, word } = await runUnder(programOf(file, [entry, entry + 3]), [file]);
+  expect([status, word(0), word(1)]).toEqual([0, 1, 1]);
 });
 
 test("what cannot be proven safe is refused with the reason", () => {

@@ -1,4 +1,4 @@
-/** Estimates which engine makes a hit cheaper. A jump is nearly free, but each pointer that it follows is a system call. */
+/** Tells when the kernel engine suits a COMMAND better: it follows many pointers, or would get in the way of jumps. */
 import { Decoder, LONGEST_INSTRUCTION } from "../arch/x86/decoder.ts";
 import { isEmulated } from "../arch/x86/uprobes.ts";
 import type { Binary } from "../binary/binary.ts";
@@ -37,15 +37,25 @@ function trapCost({ objects }: Plan, { kind, object, address }: Site): number {
   return decoded && isEmulated(decoder) ? 1 : Cost.steppedTrap;
 }
 
-export function trapIsCheaper(plan: Plan, argv: readonly string[]): boolean {
+function trapIsCheaper(plan: Plan, program: Binary | undefined): boolean {
   const reads = readsPerHit(plan);
   if (reads * (Cost.copiedRead - Cost.kernelRead) <= 1) return false;
   const step = Math.ceil(plan.sites.length / SAMPLED_SITES);
   const sample = plan.sites.filter((_, index) => index % step === 0);
   const trap = sample.reduce((sum, site) => sum + trapCost(plan, site), 0) / sample.length;
-  const program = ifReadable(() => openBinary(executableOf(findProgram(argv[0] ?? ""))));
   // The program may only be the way to another, which holds the probes.
   const probed = plan.objects.flatMap((each) => (each.kind === "file" ? openBinary(each.path, each.name) : []));
   const threads = !program || [program, ...probed.filter(({ dynamic }) => dynamic.executable)].some(mayStartThreads);
   return trap + reads * Cost.kernelRead < reads * (threads ? Cost.copiedRead : Cost.checkedRead);
+}
+
+/** The jump engine cannot follow an exec under a debugger, nor read memory under a strict seccomp filter. */
+function hindersJumps({ dynamic }: Binary): boolean {
+  const debugs = dynamic.imports().has("ptrace") && [...dynamic.imports()].some((name) => name.startsWith("exec"));
+  return debugs || dynamic.needed.some((name) => name.startsWith("libseccomp."));
+}
+
+export function suitsTraps(plan: Plan, argv: readonly string[]): boolean {
+  const program = ifReadable(() => openBinary(executableOf(findProgram(argv[0] ?? ""))));
+  return (program !== undefined && hindersJumps(program)) || trapIsCheaper(plan, program);
 }
