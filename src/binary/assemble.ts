@@ -1,7 +1,7 @@
 /** Puts a `Binary` together from an ELF file and whatever debug files its caller can find. */
 import type { Address } from "../model/address.ts";
 import type { Binary } from "./binary.ts";
-import { decompress } from "./compression.ts";
+import { decompress } from "./compression/index.ts";
 import { DwarfIndex } from "./dwarf/index.ts";
 import type { Dwarf } from "./dwarf/types.ts";
 import { SectionType } from "./elf/constants.ts";

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { assembleBinary } from "../binary/assemble.ts";
 import type { Binary } from "../binary/binary.ts";
-import { compressionOf, decompress } from "../binary/compression.ts";
+import { compressionOf, decompress } from "../binary/compression/index.ts";
 import { ElfFile, type ElfOptions } from "../binary/elf/file.ts";
 import { readMaps } from "../linux/proc.ts";
 import { foreign } from "../linux/syscall.ts";

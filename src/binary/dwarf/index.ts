@@ -182,7 +182,8 @@ export class DwarfIndex implements Dwarf {
   unitsWithFile(given: string): readonly DwarfUnit[] {
     const suffix = path.normalize(given);
     // Reading every table's files is slow, so only those are read that hold the file's own name, or its offset.
-    const needle = Buffer.from(`${path.basename(suffix)}\0`);
+    const name = path.basename(suffix);
+    const needle = Buffer.from(`${name}\0`);
     const tables = this.main.data("line");
     const places = [...findAll(tables, needle), ...findWords(tables, findAll(this.main.data("line_str"), needle))];
     if (places.length === 0) return [];
@@ -190,7 +191,7 @@ export class DwarfIndex implements Dwarf {
     const starts = Float64Array.from(this.units(), startOf).sort();
     const likely = new Set(places.map((at) => starts[lastAtMost(starts, at)]));
     const matches = (file: string): boolean => file === suffix || file.endsWith(`/${suffix}`);
-    return this.units().filter((unit) => likely.has(startOf(unit)) && unit.lines.files.some(matches));
+    return this.units().filter((unit) => likely.has(startOf(unit)) && unit.lines.filesNamed(name).some(matches));
   }
 }
 

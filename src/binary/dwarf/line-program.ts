@@ -8,6 +8,8 @@ import type { DwarfUnit } from "./unit.ts";
 /** A unit lists hundreds of files and a question needs few, so paths are put together when asked for. */
 export interface FileTable {
   readonly count: number;
+  /** As the table has it, without its directory. */
+  nameOf(number: number): string;
   pathOf(number: number): string;
 }
 
@@ -76,14 +78,15 @@ function readFiles(cursor: Cursor, unit: DwarfUnit, dialect: Dialect): FileTable
   const old = dialect.version < 5;
   const directories = old ? readOldTable(cursor, unit, () => unit.directory, 0) : readTable(cursor, unit, dialect);
   const files = old ? readOldTable(cursor, unit, UNNAMED, 3) : readTable(cursor, unit, dialect);
+  const nameOf = (number: number): string => files[number]?.name() ?? "";
   const pathOf = (number: number): string => {
-    const name = files[number]?.name();
+    const name = nameOf(number);
     if (!name) return "";
     const { directory } = files[number]!;
     const folder = directories[directory]?.name() ?? "";
     return resolve(directory === 0 ? folder : resolve(directories[0]?.name() ?? "", folder), name);
   };
-  return { count: files.length, pathOf };
+  return { count: files.length, nameOf, pathOf };
 }
 
 export function readLineProgram(unit: DwarfUnit, offset: number): LineProgram {

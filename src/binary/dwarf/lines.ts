@@ -50,6 +50,15 @@ export class Lines implements LineTable {
     return this.everyFile;
   }
 
+  /** The paths that end with a file's own name, without putting together those of all others. */
+  filesNamed(name: string): string[] {
+    const table = this.fileTable;
+    const found: string[] = [];
+    for (let number = 0; table && number < table.count; number++)
+      if (table.nameOf(number).endsWith(name)) found.push(this.file(number));
+    return found;
+  }
+
   private get sequences(): readonly Sequence[] {
     if (!this.known) {
       const found: Sequence[] = [];

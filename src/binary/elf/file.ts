@@ -1,6 +1,6 @@
 /** An ELF file's sections and segments, and the bytes behind them. */
 import type { Address } from "../../model/address.ts";
-import { type Compression, decompress } from "../compression.ts";
+import { type Compression, decompress } from "../compression/index.ts";
 import { Cursor, DamagedError, stringAt } from "../cursor.ts";
 import { SectionFlag, SectionType, SegmentType } from "./constants.ts";
 import { readHeaders } from "./headers.ts";
