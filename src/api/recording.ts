@@ -18,7 +18,9 @@ export interface RecordingOptions extends Choice {
 }
 
 /** It can be read once. */
-export interface Recording extends RecordStream, Disposable {}
+export interface Recording extends RecordStream, Disposable {
+  close(): void;
+}
 
 /** How long reading may keep timers and signal handlers waiting. */
 const TURN_MILLISECONDS = 50;
@@ -36,6 +38,7 @@ export async function openRecording(path: string, options: RecordingOptions = {}
       header: { ...file.header, formats: selection.formats },
       [Symbol.asyncIterator]: () => selected(file, selection, options.progress === true),
       [Symbol.dispose]: () => file[Symbol.dispose](),
+      close: () => file[Symbol.dispose](),
     };
   } catch (error) {
     file[Symbol.dispose]();

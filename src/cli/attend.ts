@@ -10,12 +10,12 @@ type Ending = (typeof ENDING)[number];
 /** A signal to the whole process group has reached COMMAND too. If it ends within this time, it gets no second one. */
 const FORWARD_AFTER_MILLISECONDS = 200;
 
-export async function attend(
+export async function attend<Live extends Pick<Session, "stop" | "pid" | "ended"> & AsyncDisposable>(
   target: Target,
-  start: () => Promise<Session>,
-  view: (session: Session) => Promise<void>,
+  start: () => Promise<Live>,
+  view: (session: Live) => Promise<void>,
 ): Promise<void> {
-  let session: Session | undefined;
+  let session: Live | undefined;
   let early: Ending | undefined;
   let running = target.kind === "command";
   const end = (signal: Ending): void => {

@@ -33,6 +33,8 @@ Each command has its own --help.`;
 /** What `env` and `timeout` exit with when they fail themselves, so that COMMAND's statuses stay its own. */
 const OWN_FAILURE = 125;
 
+const WORDS = process.argv.slice(2);
+
 async function main(words: readonly string[]): Promise<void> {
   const program = new Command("sonde")
     .description("Trace the real variables, counts and latencies of optimised programs and the kernel.")
@@ -52,7 +54,7 @@ async function main(words: readonly string[]): Promise<void> {
 }
 
 function fail(error: unknown): void {
-  const status = splitCommand(process.argv).command.length > 0 ? OWN_FAILURE : 1;
+  const status = splitCommand(WORDS).command.length > 0 ? OWN_FAILURE : 1;
   process.exitCode = error instanceof CommandError ? error.status : status;
   if (error instanceof CommanderError) {
     if (error.exitCode === 0) process.exitCode = 0;
@@ -64,4 +66,4 @@ function fail(error: unknown): void {
   }
 }
 
-main(process.argv.slice(2)).catch(fail);
+main(WORDS).catch(fail);

@@ -2,10 +2,12 @@
 import fs from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { EngineChoice } from "../api/engines.ts";
+import { targeted, targetOf } from "../api/options.ts";
 import type { RunRequest, SessionRequest } from "../api/session.ts";
 import { SondeError } from "../model/errors.ts";
 import type { RecordStream } from "../model/records.ts";
 import type { Target } from "../model/request.ts";
+import { LONGEST_SECONDS } from "../model/units.ts";
 import { type Output, openOutput } from "../view/output.ts";
 import { attend } from "./attend.ts";
 import { notify } from "./notices.ts";
@@ -26,9 +28,6 @@ export interface SourceOptions {
   readonly json?: true;
   readonly output?: string;
 }
-
-/** Node's timers hold 32 bits of milliseconds. */
-const LONGEST_SECONDS = 2_000_000;
 
 export function seconds(text: string): number {
   const value = Number(text.replace(/s$/, ""));
@@ -91,13 +90,7 @@ export function addSourceOptions(
 export function runRequestOf(command: Command): Omit<RunRequest, "probes" | "target"> & { readonly target?: Target } {
   const { pid, all, vmlinux, debugDir, engine, duration, maxHits } = command.opts<SourceOptions>();
   const { command: argv } = operandsOf(command);
-  const targets: Target[] = [];
-  if (argv.length > 0) targets.push({ kind: "command", argv });
-  if (pid !== undefined) targets.push({ kind: "process", pid });
-  if (all) targets.push({ kind: "system" });
-  if (targets.length > 1)
-    throw new SondeError("there is more than one thing to trace", "Give one of -- COMMAND, -p PID and -a.");
-  const [target] = targets;
+  const target = targetOf({ command: argv, pid, all });
   return {
     ...(target && { target }),
     ...(vmlinux && { vmlinux }),
@@ -107,11 +100,6 @@ export function runRequestOf(command: Command): Omit<RunRequest, "probes" | "tar
     maxHits,
     notify,
   };
-}
-
-export function requireTarget(target: Target | undefined): Target {
-  if (target) return target;
-  throw new SondeError("there is nothing to trace", "End the line with -- COMMAND, -p PID or -a.");
 }
 
 /** What a view asks of its source. */
@@ -176,7 +164,7 @@ export async function withSource(command: Command, wanted: Wanted, view: View): 
     (await import("../view/sites.ts")).showSites(plan, out, options);
     return;
   }
-  const target = requireTarget(request.target);
+  const { target } = targeted(request);
   const interval = intervalOf(options, wanted.interval);
   await attend(
     target,

@@ -1,4 +1,4 @@
-/** What `list` finds: the things in a file that can be probed. */
+/** What `list` and `doctor` find: the things in a file that can be probed, and what works on this machine. */
 import type { Address } from "./address.ts";
 
 export interface Listed {
@@ -16,4 +16,13 @@ export interface Listed {
   readonly parameters?: readonly { readonly name: string; readonly type: string }[];
   /** How many inlined copies it has. */
   readonly inlined?: number;
+}
+
+/** What `doctor` finds about one thing that sonde can do. */
+export interface Finding {
+  readonly what: string;
+  readonly works: boolean;
+  readonly cause?: string;
+  /** The command or change that makes it work. */
+  readonly next?: string;
 }

@@ -9,6 +9,9 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Node's timers hold 32 bits of milliseconds. */
+export const LONGEST_SECONDS = 2_000_000;
+
 const UNITS = ["ns", "µs", "ms", "s"];
 
 /** Nanoseconds to three digits, such as "1.25 ms". */

@@ -11,14 +11,14 @@ export function countSite(code: Code, layout: Layout, name: CounterName, site: E
   countAt(code, layout, name, site, layout.sites);
 }
 
-/** Adds one to one of `length` counters. */
-export function countAt(code: Code, layout: Layout, name: string, index: Expr, length: number): void {
+/** Adds to one of `length` counters. */
+export function countAt(code: Code, layout: Layout, name: string, index: Expr, length: number, amount?: Expr): void {
   const { offset, laneSize } = layout.region(name, (): CounterRegion => {
     const size = alignUp(powerOfTwoFrom(length) * 8, APART);
     return { kind: "counters", offset: layout.allocate(LANES * size), laneSize: size };
   });
   const lane = below(code.call("lane"), LANES);
-  code.increase(shared(offset, add(mul(lane, laneSize), shl(below(index, length), 3))));
+  code.increase(shared(offset, add(mul(lane, laneSize), shl(below(index, length), 3))), amount);
 }
 
 export function countLost(code: Code): void {

@@ -1,0 +1,27 @@
+/** Runs the top level of a script, with this library as its "sonde". */
+import { resolve } from "node:path";
+import { Bundle } from "../handlers/script/bundle.ts";
+import { Script } from "../handlers/script/script.ts";
+import { SondeError } from "../model/errors.ts";
+import * as library from "./index.ts";
+import type { ScriptOptions } from "./script.ts";
+
+export async function loadScript(
+  path: string,
+  { args, scope }: ScriptOptions = {},
+): Promise<{ script: Script; bundle: Bundle }> {
+  const bundle = await Bundle.of(path, library);
+  const script = new Script(scope);
+  Script.current = script;
+  if (args) process.argv = [process.execPath, resolve(path), ...args];
+  try {
+    await bundle.run();
+  } finally {
+    script.sealed = true;
+  }
+  if (script.handlers.length > 0) return { script, bundle };
+  throw new SondeError(
+    `${path} has no probes`,
+    'Add one, as in: probe("malloc", (hit) => emit({ bytes: hit.vars.bytes }));',
+  );
+}
