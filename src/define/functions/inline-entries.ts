@@ -10,6 +10,7 @@ import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
 import { ownersOf } from "../lines/owners.ts";
 import { type Pass, passesOf } from "../lines/passes.ts";
+import { pathsOf } from "../lines/paths.ts";
 import type { Spot } from "../spot.ts";
 import { entryOf, hostOf, type Instance, spotOf } from "./instance.ts";
 
@@ -30,30 +31,48 @@ export class InlineEntries {
       ...(reentries.length > 0 && { reentries }),
     });
     if (view === undefined) {
-      const passes = this.passesOver(copy);
-      if (passes.length === 0) return [spotAt(instance.entry, view)];
-      return passes.map(({ address, reentries }) => spotAt(address, view, reentries));
+      const passes = this.passesOver(copy) ?? [{ address: instance.entry, reentries: [] }];
+      return passes
+        .filter(({ address }) => !this.continuesNamesake(copy, address))
+        .map(({ address, reentries }) => spotAt(address, view, reentries));
     }
     const entries = new Map(this.markersOf(copy).map((row) => [row.address, row.view])).set(instance.entry, view);
     return [...entries].map(([entry, at]) => spotAt(entry, at, this.loopsTo(copy, entry)));
   }
 
-  /** Without markers, a copy is entered wherever control comes into its code from the caller's. */
-  private passesOver(copy: Die): Pass[] {
+  /**
+   * Without markers, a copy is entered wherever control comes into its code from the caller's.
+   * Nothing if its one entry is plain, or its code cannot be followed.
+   */
+  private passesOver(copy: Die): Pass[] | undefined {
     const { binary } = this;
     const piece =
       binary.machine === "x86-64" && copy.ranges[0] ? flowOf(binary).pieceAt(copy.ranges[0].start) : undefined;
-    if (!piece) return [];
+    if (!piece) return undefined;
     const { start, end } = copy.ranges[0]!;
     const joined = piece.marks.subarray(start - piece.start, end - piece.start).some((mark) => mark & Mark.target);
     const loops = () => piece.jumps.some(({ address, target }) => copy.contains(address) && target < start);
     const calls = () => piece.calls.filter(({ address }) => copy.contains(address)).length;
-    if (copy.ranges.length === 1 && !joined && !loops() && calls() < 2) return [];
+    if (copy.ranges.length === 1 && !joined && !loops() && calls() < 2) return undefined;
     const loopless =
       !joined && copy.origin.children.every(({ tag }) => tag !== Tag.lexical_block && tag !== Tag.variable);
     const owners = ownersOf(hostOf(copy));
     const rows = owners.rows.filter(({ address, line }) => line > 0 && copy.contains(address));
-    return passesOf(binary, { owners, rows, isOutside: (row) => row.line > 0, copy: { loopless } });
+    const isOutside = (row: LineRow) => row.line > 0 && !copy.contains(row.address);
+    const passes = passesOf(binary, { owners, rows, isOutside, copy: { loopless } });
+    return passes.length > 0 ? passes : undefined;
+  }
+
+  /** gcc merges the equal ends of two copies. What is left of one has lost its marker, and goes on from the other. */
+  private continuesNamesake(copy: Die, address: Address): boolean {
+    const host = hostOf(copy);
+    const isGcc = host.unit.producer.startsWith("GNU");
+    const paths = isGcc && !copy.has(At.entry_pc) ? pathsOf(this.binary, host) : undefined;
+    const ways = paths?.before(address) ?? [];
+    const isNamesake = (one: Die) => one !== copy && one.origin === copy.origin && one.has(At.GNU_entry_view);
+    const follows = (from: Address) =>
+      this.binary.dwarf?.scopesAt(from).some(isNamesake) && paths?.stepAt(from)?.flow === Flow.branch;
+    return ways.length > 0 && ways.every(follows);
   }
 
   /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */

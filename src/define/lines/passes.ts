@@ -10,7 +10,8 @@ import type { Binary } from "../../binary/binary.ts";
 import type { LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
-import { entryOf } from "../functions/instance.ts";
+import { pathsOf } from "./paths.ts";
+import { withoutStrays } from "./strays.ts";
 import { ARRIVING, NOWHERE, type Region, State, Walk } from "./walk.ts";
 
 export interface Pass {
@@ -23,17 +24,20 @@ export interface Pass {
 /** How many bytes before a row the head of its loop may be. */
 const HEAD_REACH = 32;
 
-export function passesOf(binary: Binary, region: Region): Pass[] {
-  const { owners, rows } = region;
-  const entry = binary.machine === "x86-64" ? entryOf(binary, owners.host) : undefined;
-  const walk = new Walk(region, entry === undefined ? [] : flowOf(binary).partsOf(entry));
+export function passesOf(binary: Binary, whole: Region): Pass[] {
+  const { owners } = whole;
+  const paths = pathsOf(binary, owners.host);
+  const rows = paths && (whole.copy || owners.style === "mixed") ? withoutStrays(paths, whole) : whole.rows;
+  const region = { ...whole, rows };
+  const walk = new Walk(region, paths);
   const reached = (row: LineRow, states: number) => ((walk.arrivals.get(row) ?? 0) & states) !== 0;
   const placeOf = (row: LineRow) => `${owners.ownerOf(row).offset} ${row.line}:${row.column}`;
   const firsts = new Set(rows.filter((row) => reached(row, State.fresh)).map(placeOf));
-  const share = owners.style === "mixed" ? repeatedShare(region, placeOf) : 0;
+  // Go's compiler unrolls and peels nothing.
+  const share = owners.style === "mixed" && !binary.go ? repeatedShare(region, placeOf) : 0;
   let again = owners.style === "marked" || share > 0.5 ? State.left : 0;
   if (share === 1 && region.copy?.loopless) again |= State.called;
-  const peeled = new Set(region.copy ? repeatsOfFirstStretch(walk, rows, placeOf) : []);
+  const peeled = new Set(region.copy && !binary.go ? repeatsOfFirstStretch(walk, rows, placeOf) : []);
   const chosen = rows.filter(
     (row) =>
       reached(row, State.fresh) ||
@@ -44,9 +48,7 @@ export function passesOf(binary: Binary, region: Region): Pass[] {
     .filter(
       (row, index) => chosen[index - 1]?.address !== row.address && !(index > 0 && isLoneJump(binary, region, row)),
     )
-    .map(
-      (row) => (entry === undefined ? undefined : withReentries(binary, walk, row)) ?? { row, address: row.address },
-    );
+    .map((row) => (paths && withReentries(binary, walk, row)) ?? { row, address: row.address });
 }
 
 /**

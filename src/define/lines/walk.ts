@@ -1,10 +1,10 @@
 /** Follows every path through a subprogram, to learn in what state control reaches the rows of one region of source. */
 import { Flow } from "../../arch/x86/opcodes.ts";
-import { continues, holds, isMarked, Mark, type Piece } from "../../arch/x86/piece.ts";
 import type { LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import { rowsAfterJump } from "./joins.ts";
 import type { RowOwners } from "./owners.ts";
+import type { Paths } from "./paths.ts";
 
 /** A line, or an inlined copy. */
 export interface Region {
@@ -33,19 +33,19 @@ export class Walk {
   /** For each target of jumps: the instructions that lead there, with the states after them. */
   readonly joins = new Map<Address, Map<Address, number>>();
   private readonly own: ReadonlySet<LineRow>;
-  private readonly seen: Uint8Array[];
+  private readonly seen: Uint8Array;
   private readonly interleaved: boolean;
 
-  /** @param parts none if there is no decoder: rows are then taken in the order of their addresses */
+  /** @param paths none if there is no decoder: rows are then taken in the order of their addresses */
   constructor(
     private readonly region: Region,
-    private readonly parts: readonly Piece[],
+    private readonly paths: Paths | undefined,
   ) {
     const { owners, rows } = region;
     this.own = new Set(rows);
-    this.seen = parts.map(({ marks }) => new Uint8Array(marks.length));
+    this.seen = new Uint8Array(paths?.size ?? 0);
     this.interleaved = owners.style === "mixed";
-    if (parts[0]) this.flood(parts[0].start);
+    if (paths) this.flood(paths.start);
     else owners.rows.reduce((state: number, row) => this.meet(row, state), State.fresh);
     // Exception handlers, and the targets of jumps that are not understood.
     for (const row of rows) if (!this.arrivals.has(row) && !this.joins.has(row.address)) this.flood(row.address);
@@ -67,9 +67,9 @@ export class Walk {
     const { owners } = this.region;
     const rows = owners.rowsAt(address);
     if (rows.length < 2 || from === NOWHERE || owners.style !== "marked") return rows;
-    const decoder = this.parts.find((part) => holds(part, from))?.decoder;
-    const jumped = decoder?.decode(from) && (decoder.flow === Flow.jump || decoder.flow === Flow.branch);
-    return jumped && decoder?.target === address ? rowsAfterJump(owners, rows, from) : rows;
+    const step = this.paths?.stepAt(from);
+    const jumped = step?.flow !== Flow.indirectJump && step?.targets[0] === address;
+    return jumped ? rowsAfterJump(owners, rows, from) : rows;
   }
 
   private step(row: LineRow, state: number): number {
@@ -87,28 +87,23 @@ export class Walk {
     const pending = [{ to: start, from: NOWHERE, state: State.fresh as number }];
     for (let next = pending.pop(); next; next = pending.pop()) {
       let { to: address, from, state } = next;
-      const index = this.parts.findIndex((one) => holds(one, address));
-      const [part, seen] = [this.parts[index], this.seen[index]!];
-      for (let jump = from; part?.decoder.decode(address); jump = NOWHERE) {
-        const { flow, target, next: after } = part.decoder;
-        if (jump !== NOWHERE || isMarked(part, address, Mark.target)) {
+      for (let jump = from, step = this.paths?.stepAt(address); step; jump = NOWHERE) {
+        const { index, flow, joined, onward, targets } = step;
+        if (joined || jump !== NOWHERE) {
           const ways = this.joins.get(address) ?? new Map<Address, number>();
           this.joins.set(address, ways.set(from, (ways.get(from) ?? 0) | state));
         }
         for (const row of this.rowsReached(address, jump)) state = this.meet(row, state);
-        if (seen[address - part.start]! & state) break;
-        seen[address - part.start]! |= state;
+        if (this.seen[index]! & state) break;
+        this.seen[index]! |= state;
         if (flow !== Flow.next && this.interleaved) {
           state = state === State.inside ? State.called : state === State.strayed ? State.left : state;
         }
         from = address;
-        if (flow === Flow.jump || flow === Flow.branch) pending.push({ to: target, from, state });
-        if (flow === Flow.indirectJump) {
-          const targets = part.indirectJumps.find((one) => one.address === from)?.targets ?? [];
-          for (const to of targets) pending.push({ to, from, state });
-        }
-        if (!continues(flow)) break;
-        address = after;
+        for (const to of targets) pending.push({ to, from, state });
+        if (onward === undefined) break;
+        address = onward;
+        step = this.paths?.stepAt(address);
       }
     }
   }

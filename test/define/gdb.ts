@@ -1,0 +1,46 @@
+/** Compares sonde's count of each function's calls with the hits of gdb's breakpoints. */
+import fs from "node:fs";
+import path from "node:path";
+import fc from "fast-check";
+import { jsonLines, run, sonde } from "../support/run.ts";
+
+/** gdb takes too long over functions that are called more often. */
+const MOST_CALLS = 150;
+const ENVIRONMENT = { PYTHONHASHSEED: "0" };
+
+export function countsOf(folder: string, args: string[], argv: string[], env = {}): Map<string, number> {
+  const { status, stderr } = sonde(folder, ["count", "--json", "-o", "counts", ...args, "--", ...argv], env);
+  if (status !== 0) throw new Error(stderr);
+  const records = jsonLines(fs.readFileSync(path.join(folder, "counts"), "utf8"));
+  return new Map(records.filter(({ type }) => type === "count").map(({ event, count }) => [event, count]));
+}
+
+function gdbCounts(folder: string, names: readonly string[], argv: string[]): number[] {
+  const script = `set breakpoint pending on
+    set startup-with-shell off
+    unset environment LINES
+    unset environment COLUMNS
+    ${names.map((name, index) => `break -qualified ${name}\nignore ${index + 1} 1000000`).join("\n")}
+    run
+    python print("hits", [one.hit_count for one in gdb.breakpoints()])`;
+  fs.writeFileSync(path.join(folder, "script.gdb"), script);
+  const { stdout, stderr } = run(folder, ["gdb", "-nx", "-batch", "-x", "script.gdb", "--args", ...argv], ENVIRONMENT);
+  const hits = /^hits (.*)/m.exec(stdout)?.[1];
+  if (!hits) throw new Error(stderr);
+  return JSON.parse(hits);
+}
+
+/** For a seeded sample of the called functions that a glob matches: `[name, sonde's count, gdb's]`. */
+export function compareCounts(folder: string, file: string, glob: string, argv: string[], most: number) {
+  const called = [...countsOf(folder, ["-x", file, glob], argv, ENVIRONMENT)]
+    .flatMap(([name, count]) => (count > 0 && count <= MOST_CALLS && /^[\w:]+$/.test(name) ? [name] : []))
+    .sort();
+  const size = Math.min(most, called.length);
+  const [names = []] = fc.sample(fc.shuffledSubarray(called, { minLength: size, maxLength: size }), {
+    seed: 3,
+    numRuns: 1,
+  });
+  const ours = countsOf(folder, ["-x", file, ...names.map((name, index) => `e${index}=::${name}`)], argv, ENVIRONMENT);
+  const theirs = gdbCounts(folder, names, argv);
+  return names.map((name, index) => [name, ours.get(`e${index}`), theirs[index]] as const);
+}
