@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { describe, expect, type TestContext, test } from "vitest";
 import { needs } from "../support/needs.ts";
@@ -74,16 +76,25 @@ describe("definitions", () => {
     expect(names?.slice(6).sort()).toEqual(["p:sum", "p:visit_2"]);
   });
 
-  test.for([
-    ["aarch64-linux-gnu", "item=%x0:x64 depth=%x1:s32", 0],
-    ["powerpc64le-linux-gnu", "item=%gpr3:x64 depth=%gpr4:s32", 8],
-  ] as const)("files for %s are read", ([triple, expected, localEntry], context) => {
-    needs(context, `${triple}-gcc`);
+  test("--symfs and --target-ns say where files are", async (context) => {
+    needs(context, "root", "objcopy");
     const folder = program(context);
-    const address = shell(folder, `${triple}-gcc -g -O2 prog.c -o other; nm other | grep ' visit$' | cut -c1-16`);
-    const place = `${folder}/other:0x${(Number.parseInt(address, 16) + localEntry).toString(16)}`;
-    expect(probe(folder, "-x", "other", "-D", "visit item depth", "-D", "visit%return").stdout).toBe(
-      `p:probe_other/visit ${place} ${expected}\nr:probe_other/visit__return ${place}\n`,
+    const define = (...args: string[]) => probe(folder, ...args, "-D", "visit depth").stdout;
+    const id = shell(folder, "readelf -n prog | awk '/Build ID/ { printf $3 }'");
+    const debug = `other/usr/lib/debug/.build-id/${id.slice(0, 2)}`;
+    shell(
+      folder,
+      `mkdir -p ${debug}; objcopy --only-keep-debug prog ${debug}/${id.slice(2)}.debug; strip -o less prog`,
+    );
+    expect(define("-x", "less")).toBe("");
+    expect(define("-x", "less", "--symfs", "other")).toMatch(/less:0x\w+ depth=%si:s32\n$/);
+
+    const script = "mount -t tmpfs none /mnt; cp prog /mnt/in; ln -s /mnt/in /mnt/link; echo; read";
+    const holder = spawn("unshare", ["--mount", "bash", "-ec", script], { cwd: folder });
+    context.onTestFinished(() => void holder.kill());
+    await once(holder.stdout, "data");
+    expect(define("-x", "/mnt/link", "--target-ns", `${holder.pid}`)).toMatch(
+      new RegExp(` /proc/${holder.pid}/root/mnt/in:0x\\w+ depth=%si:s32\n$`),
     );
   });
 

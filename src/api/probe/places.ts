@@ -30,6 +30,16 @@ function anchor(
     .findLast((one) => one.address <= address && binary.elf.sectionAt(one.address) === section && serves(one));
 }
 
+/**
+ * Where no unique symbol comes before a site. Of namesakes the kernel takes the first in the module's table, or
+ * from 6.6 on refuses them, and within one section the linker keeps the table in the order of the code.
+ */
+function firstNamesake({ binary, namesOnly }: ProbeSubject, address: Address): ElfSymbol | undefined {
+  const all = binary.symbols.named(binary.symbols.covering(address)?.name ?? "");
+  const together = all.every((one) => binary.elf.sectionAt(one.address) === binary.elf.sectionAt(address));
+  return together && !namesOnly ? all.toSorted((a, b) => a.address - b.address)[0] : undefined;
+}
+
 function fileOffset(binary: Binary, address: Address): number {
   const offset = binary.elf.offsetOf(address);
   if (offset !== undefined) return offset;
@@ -46,7 +56,7 @@ export function placeOf(subject: ProbeSubject, spot: Spot): EventPlace {
     return { kind: "file", path: object.path, offset: fileOffset(binary, address), ...semaphore };
   }
   if (text !== undefined) return { kind: "symbol", symbol: "_text", offset: address - text };
-  const symbol = anchor(subject, address);
+  const symbol = anchor(subject, address) ?? firstNamesake(subject, address);
   if (!symbol)
     throw new ProbeFailure("ENOENT", `no symbol of ${binary.name} tells ${spot.function} from its namesakes`);
   const module = object.kind === "module" && { module: object.name };
