@@ -3,6 +3,7 @@ import { RecordHeader, RecordType } from "../../model/perf-records.ts";
 import type { HitBatch, Stack, Time } from "../../model/records.ts";
 import { halvesOfSeconds, ReadFormat, Sample, WORD } from "../layout.ts";
 import type { Chunk } from "./order.ts";
+import { type Columns, plainReader, type ReadPlain } from "./plain.ts";
 import type { Source, Sources } from "./shapes.ts";
 import { Threads } from "./threads.ts";
 import { sizeAt } from "./window.ts";
@@ -27,6 +28,7 @@ export interface Details {
 }
 
 const CAPACITY = 8192;
+/** Samples read at a call: a function that is called often is compiled sooner and better than a long loop. */
 const STRIDE = 128;
 const MAY_VARY = Sample.read | Sample.callChain;
 
@@ -35,12 +37,15 @@ export class HitReader {
   /** Samples that were given out, and those that were too damaged to be. */
   count = 0;
   damaged = 0;
-  private length = 0;
-  private readonly format = new Uint32Array(CAPACITY);
-  private readonly time = new Float64Array(CAPACITY);
-  private readonly thread = new Uint32Array(CAPACITY);
-  private readonly offset = new Uint32Array(CAPACITY);
-  private readonly size = new Uint32Array(CAPACITY);
+  private readonly columns: Columns = {
+    length: 0,
+    format: new Uint32Array(CAPACITY),
+    time: new Float64Array(CAPACITY),
+    thread: new Uint32Array(CAPACITY),
+    offset: new Uint32Array(CAPACITY),
+    size: new Uint32Array(CAPACITY),
+  };
+  private readonly readPlain: ReadPlain | undefined;
   private readonly stacks: (Stack | undefined)[] = [];
   private readonly originLow: number;
   private readonly originHigh: number;
@@ -53,10 +58,11 @@ export class HitReader {
   ) {
     ({ low: this.originLow, high: this.originHigh } = halvesOfSeconds(origin));
     this.detailed = details.stack !== undefined || details.format !== undefined;
+    this.readPlain = this.detailed ? undefined : plainReader(sources, this.threads, origin, this.columns);
   }
 
   get full(): boolean {
-    return this.length === CAPACITY;
+    return this.columns.length === CAPACITY;
   }
 
   /** The records that perf makes up at its start have a time of 0, which is before any origin. */
@@ -69,28 +75,27 @@ export class HitReader {
   read(chunk: Chunk, from: number): number {
     const { words, end } = chunk;
     let at = from;
-    while (this.length < CAPACITY && at + RecordHeader.end <= end && words[at >> 2] === RecordType.sample) {
+    while (this.columns.length < CAPACITY && at + RecordHeader.end <= end && words[at >> 2] === RecordType.sample) {
       const size = sizeAt(words, at);
       if (size < RecordHeader.end || size & 3 || at + size > end) break;
-      const before = this.length;
-      at = this.readSome(chunk, at);
-      if (this.length > before) continue;
+      const before = this.columns.length;
+      const limit = Math.min(CAPACITY, before + STRIDE);
+      if (this.readPlain) at = this.readPlain(chunk, at, limit);
+      if (this.columns.length === before) at = this.readSome(chunk, at, this.readPlain ? before + 1 : limit);
+      if (this.columns.length > before) continue;
       this.damaged++;
       at += size;
     }
     return at;
   }
 
-  /**
-   * Reads samples while they are sound, `STRIDE` at most: a function that is called often is compiled
-   * sooner and better than one that stays in its loop.
-   */
-  private readSome(chunk: Chunk, from: number): number {
+  /** Reads samples while they are sound, until the columns have `limit`. */
+  private readSome(chunk: Chunk, from: number, limit: number): number {
     const { words, end } = chunk;
-    const { sources, format, time, thread, offset, size: sizes, detailed } = this;
+    const { sources, detailed } = this;
+    const { format, time, thread, offset, size: sizes } = this.columns;
     const [sampleRecord, mayVary, hasRaw] = [RecordType.sample, MAY_VARY, Sample.raw];
-    const limit = Math.min(CAPACITY, this.length + STRIDE);
-    let { length } = this;
+    let { length } = this.columns;
     let at = from;
     let lastPid = 0;
     let lastTid = 0;
@@ -130,17 +135,17 @@ export class HitReader {
       length++;
       at = stop;
     }
-    this.length = length;
+    this.columns.length = length;
     return at;
   }
 
   /** The hits that were read since the last batch, if any. */
   batch(data: Buffer): HitBatch | undefined {
-    const { length, format, time, thread, offset, size } = this;
+    const { length, format, time, thread, offset, size } = this.columns;
     if (length === 0) return undefined;
     const threads = this.threads.list;
     this.count += length;
-    this.length = 0;
+    this.columns.length = 0;
     this.threads.trim();
     const stacks = this.details.stack && { stacks: this.stacks };
     return { type: "hits", length, format, time, thread, threads, offset, size, data, ...stacks };
@@ -149,7 +154,7 @@ export class HitReader {
   private detail(hit: number, found: FoundSample): void {
     const { details } = this;
     if (details.stack) this.stacks[hit] = details.stack(found);
-    if (details.format) this.format[hit] = details.format(found);
+    if (details.format) this.columns.format[hit] = details.format(found);
   }
 }
 

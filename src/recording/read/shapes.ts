@@ -64,8 +64,8 @@ export function sourceOf(shape: Shape, format: number, rest: Partial<Omit<Source
 export class Sources {
   readonly first: Source;
   /** Ids are handed out in sequence, so they index an array from the lowest. */
-  private readonly byId: (Source | undefined)[] = [];
-  private readonly lowest: number;
+  readonly byId: (Source | undefined)[] = [];
+  readonly lowest: number;
   /** Where a sample has its id, or 0 if there is no need of one. */
   readonly id: number;
 

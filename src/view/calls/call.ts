@@ -2,6 +2,17 @@
 import type { Thread, Time } from "../../model/records.ts";
 import type { Role } from "./roles.ts";
 
+/** Eight times the usual limit of a stack. */
+export const NEAR = 2 ** 26;
+
+/**
+ * Linux puts a program's first stack, and nothing else, at a random place in the top 16 GB of its addresses. Frames
+ * that lie far apart there have an exec between them, or the reuse of a process id, which no record tells of.
+ */
+function areOfTwoPrograms(outer: number, inner: number): boolean {
+  return outer - inner > NEAR && inner > 2 ** 47 - 2 ** 34 && outer < 2 ** 47;
+}
+
 /**
  * Once a call has ended, its object is used for another, unless it is `pinned`. Fields that hold large numbers
  * start as NaN, which has V8 store into them in place.
@@ -40,7 +51,7 @@ export class Call<Data> {
 
   /** Whether it can be the caller of a call that begins at `frame`. In its own frame, that takes a jump. */
   encloses(role: Role, frame: number, caller: number): boolean {
-    if (this.frame !== frame) return this.open && !(this.frame < frame);
+    if (this.frame !== frame) return this.open && !(this.frame < frame) && !areOfTwoPrograms(this.frame, frame);
     const { tail, callee } = this.role;
     return this.open && tail !== undefined && this.caller === caller && (callee !== role.callee || tail !== "direct");
   }

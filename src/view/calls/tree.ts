@@ -38,7 +38,7 @@ export class CallNode {
 
 export function selfTime(call: Call<unknown>, duration: number): number {
   // A call on another stack can outlast the one that it began in.
-  return Math.max(0, duration - call.inner);
+  return duration > call.inner ? duration - call.inner : 0;
 }
 
 export class CallTree {
