@@ -1,4 +1,5 @@
 /** Supplies what the writer cannot know by itself: where sites are, the kernel's mappings, and values as text. */
+import { addressOfBuffer } from "../linux/syscall.ts";
 import { decodeValues } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { PlanObject } from "../model/plan.ts";
@@ -17,13 +18,14 @@ export function writeWithContext(stream: RecordStream, path: string): Promise<Su
   const namer = summary && new AddressNamer(undefined);
   const objects = new Map(header.objects?.map((object) => [object.name, object]));
   const places = header.formats.map((format) => placeOf(format, objects.get(format.object ?? ""), namer));
-  if (!namer) return writeStream(stream, path, places, render);
+  const context = { places, render, addressOf: addressOfBuffer };
+  if (!namer) return writeStream(stream, path, context);
   const completed = {
     header,
     summary: summary.bind(stream),
     [Symbol.asyncIterator]: () => complete(stream, objects, namer),
   };
-  return writeStream(completed, path, places, render);
+  return writeStream(completed, path, context);
 }
 
 const render: Render = (field, data, start, size) => fieldText(field, decodeValues([field], data, start, size));

@@ -73,6 +73,9 @@ export interface HitBatch {
   readonly rejected?: Uint8Array;
 }
 
+/** How many tallies a run or a view keeps apart. */
+export const KEY_LIMIT = 2_000_000;
+
 /** Amounts, such as durations, that were added under one key. */
 export interface Tally {
   readonly event: string;

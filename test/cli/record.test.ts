@@ -126,6 +126,22 @@ test("the jump engine makes the program wait for a slow reader, and loses nothin
   expect(jsonLines(shell(folder, pipeline)).at(-1)).toMatchObject({ hits: 3_000_001, lost: 0 });
 });
 
+test("perf reads calls without values, and has nothing to warn of", (context) => {
+  needs(context, "gcc", "perf");
+  sonde(folder, ["record", "--calls", "--no-values", "-o", "bare", "take", "--", "./shop", "4"]);
+  const script = run(folder, ["perf", "script", "-i", "bare"]);
+  expect([script.stderr, script.stdout.trim().split("\n").length]).toEqual(["", 10]);
+  expect(run(folder, ["perf", "report", "--stdio", "-i", "bare"]).stderr).toBe("");
+});
+
+test("a burst that is written past the page cache is whole", (context) => {
+  needs(context, "gcc");
+  sonde(folder, ["record", "--engine", "jump", "-o", "burst", "take n", "--", "./shop", "2000000"]);
+  const counts = lasting(["count", "-i", "burst", "--if", "n >= 1000000 && n < 1999999"]);
+  expect(counts).toMatchObject([{ count: 999_999 }, { lost: 0 }]);
+  expect(counts[1].cut).toBeUndefined();
+});
+
 test("a probe that cannot be placed leaves an older recording alone", (context) => {
   needs(context, "gcc");
   fs.writeFileSync(`${folder}/kept`, "older");

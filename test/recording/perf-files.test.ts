@@ -146,8 +146,19 @@ test("a file that is cut anywhere gives the hits before the cut, or a plain erro
 test("a profile's samples have their own address as their stack", async (context) => {
   needs(context, ...NEEDS);
   shell(folder, "perf record -q -N --no-bpf-event -e cpu-clock:u -c 200000 -o profile ./threads 20000000");
-  const { hits } = await read(`${folder}/profile`, { stacks: true });
+  const { hits } = await read(`${folder}/profile`);
   expect(hits[0]!.event).toBe("cpu-clock:u");
   const inProgram = hits.filter(({ stack }) => ["leaf", "middle", "work"].includes(stack?.[0]?.function ?? ""));
   expect(inProgram.length).toBeGreaterThan(hits.length / 2);
+});
+
+test("events that were only counted are not shown as never hit", async (context) => {
+  needs(context, ...NEEDS);
+  shell(
+    folder,
+    "perf record -q -N --no-bpf-event -e '{page-faults,cpu-clock}:S' -o led true; perf stat record -o totals true",
+  );
+  const counts = jsonLines(sonde(folder, ["count", "--json", "-i", "led"]).stdout).slice(0, -1);
+  expect(counts.map(({ event }) => event)).toEqual(["page-faults"]);
+  await expect(read(`${folder}/totals`)).rejects.toThrow("totals and no hits");
 });

@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Format } from "../../src/model/payload.ts";
 import type { StreamHeader } from "../../src/model/records.ts";
+import { OPEN_LIMIT } from "../../src/view/calls/lanes.ts";
+import { CallPairing } from "../../src/view/calls/pairing.ts";
 import { showGraph } from "../../src/view/graph.ts";
 import { jsonLines } from "../support/run.ts";
 import { batchOf, functions, hitStream, point, printed, script, streamOf } from "./streams.ts";
@@ -46,6 +48,30 @@ test("frames on the kernel's stacks are told apart, and lie inside a program's",
     "main f": "1/30/20",
     "main f g": "1/10/10",
   });
+});
+
+test("calls that were open at an exec are not the callers of the next program's", async () => {
+  const [before, after] = [0x7fff00000080n, 0x7ffd00000080n];
+  expect(await tree(`f@${before} main@${after} g@${after - 64n} /g@${after - 64n} /main@${after}`)).toEqual({
+    f: "1/0/0 -1",
+    main: "1/30/20",
+    "main g": "1/10/10",
+  });
+});
+
+test("threads that end inside a call are given up in time, each once", async () => {
+  const formats = functions(NAMES);
+  const threads = 3 * OPEN_LIMIT;
+  const one = batchOf(formats, [{ format: 0, time: 0, frame: 80 }]);
+  let abandoned = 0;
+  const pairing = new CallPairing({ formats, origin: 0 }, { enter() {}, leave() {}, abandon: () => void abandoned++ });
+  for (let time = 0; time < threads; time++) {
+    one.time[0] = time;
+    pairing.take({ ...one, threads: [{ pid: time + 1, tid: time + 1, comm: "short" }] });
+  }
+  expect(threads - abandoned).toBeLessThan(2.3 * OPEN_LIMIT);
+  pairing.finish();
+  expect(abandoned).toBe(threads);
 });
 
 test("a tail call nests in its caller", async () => {

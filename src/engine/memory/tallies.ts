@@ -5,14 +5,11 @@ import type { Message } from "../../compile/hit.ts";
 import { type CounterRegion, LANES, TallyEntry, type TallyRegion } from "../../compile/memory/layout.ts";
 import { type Decoded, decodeValues } from "../../model/decode.ts";
 import { bucketOf } from "../../model/histogram.ts";
-import type { Stack, Tallies, Tally } from "../../model/records.ts";
+import { KEY_LIMIT, type Stack, type Tallies, type Tally } from "../../model/records.ts";
 import type { Path, Stacks } from "../../target/stacks.ts";
 import type { SharedMemory } from "./shared.ts";
 
 type KeyMessage = Extract<Message, { kind: "key" }>;
-
-/** Past this many distinct keys, hits with new ones count as lost. */
-export const KEY_LIMIT = 2_000_000;
 
 interface Sums {
   count: number;

@@ -8,7 +8,7 @@ const WORDS = 6;
 const COMM_SIZE = RingRecord.tid - RingRecord.comm;
 
 /** Past this many, the numbering starts again, so that a run with ever new threads holds steady memory. */
-const REMEMBERED = 50_000;
+const REMEMBERED = 8192;
 
 export class Threads {
   list: Thread[] = [];

@@ -1,5 +1,6 @@
 /** perf's own files: formats come from the tracing data, and addresses are named from this machine's files. */
 import type { Address } from "../../model/address.ts";
+import { SondeError } from "../../model/errors.ts";
 import { entryEvent, type Format } from "../../model/payload.ts";
 import {
   KERNEL_MAPPING,
@@ -17,7 +18,7 @@ import type { Details, FoundSample } from "./hits.ts";
 import { type Chunk, TimeOrder } from "./order.ts";
 import type { EventAttr, Preamble } from "./preamble.ts";
 import type { Dialect } from "./records.ts";
-import { Sources, shapeOf, sourceOf } from "./shapes.ts";
+import { type Source, Sources, shapeOf, sourceOf } from "./shapes.ts";
 import { Damage, typeOf, type Window } from "./window.ts";
 
 export interface ForeignOptions {
@@ -34,6 +35,8 @@ const PROBE_FIELDS = ["__probe_ip", "__probe_func", "__probe_ret_ip"];
 /** A LOST_SAMPLES record with this flag counts what a filter left out on purpose. */
 const FILTERED = 1 << 15;
 const PLACE_LIMIT = 1 << 16;
+
+const isOnlyCounted = ({ attr }: EventAttr): boolean => readCount(attr, Attr.period) === 0;
 
 export class ForeignDialect implements Dialect, Disposable {
   readonly header: StreamHeader;
@@ -60,6 +63,11 @@ export class ForeignDialect implements Dialect, Disposable {
     const sources = preamble.events.map((event, index) => ({ source: this.addEvent(event, index), ids: event.ids }));
     this.sources = new Sources(sources);
     this.events = this.formats.length;
+    if (preamble.events.every(isOnlyCounted))
+      throw new SondeError(
+        "the file has totals and no hits, as from `perf stat record`",
+        "read it with `perf stat report`, or use `perf record`",
+      );
     const returning = new Set(this.formats.filter(({ kind }) => kind === "return").map(entryEvent));
     for (const [index, format] of this.formats.entries()) {
       if (format.kind === "point" && returning.has(format.event)) this.formats[index] = { ...format, kind: "entry" };
@@ -131,13 +139,14 @@ export class ForeignDialect implements Dialect, Disposable {
     this.order[Symbol.dispose]();
   }
 
-  private addEvent({ attr, name: given }: EventAttr, index: number) {
+  private addEvent(event: EventAttr, index: number): Source {
+    const { attr, name: given } = event;
     const word = (at: number) => attr.readUInt32LE(at);
     const [type, config, sampleType] = [word(Attr.type), word(Attr.config), word(Attr.sampleType)];
     const shape = shapeOf(sampleType, (word(Attr.flags) & AttrFlag.sampleIdAll) !== 0);
-    // No sample may fit perf's own event for side records, or an event that is only counted, as by `perf stat`.
+    // No sample may fit perf's own event for side records, or a member of a group that only its leader samples.
     const isDummy = type === AttrType.software && config === SOFTWARE_DUMMY;
-    if (isDummy || readCount(attr, Attr.period) === 0) return sourceOf(shape, 0, { leastRaw: 2 ** 16 });
+    if (isDummy || isOnlyCounted(event)) return sourceOf(shape, 0, { leastRaw: 2 ** 16 });
     const tracepoint = type === AttrType.tracepoint ? this.features.tracepoints.get(config) : undefined;
     const name =
       given ??

@@ -7,8 +7,9 @@ import { WORD } from "../layout.ts";
 /** A site is at an offset in a mapped file, or in the kernel. An address of 0 is not known. */
 export type SitePlace = { readonly names: readonly string[]; readonly offset: number } | { readonly kernel: Address };
 
-/** No exit is reported, so the processes that were heard of first are forgotten first. */
-const PROCESS_LIMIT = 1 << 16;
+/** No exit is reported, so past either of these the process that was heard of longest ago is forgotten. */
+const PROCESS_LIMIT = 1 << 15;
+const BYTE_LIMIT = 64 << 20;
 
 export class SiteAddresses {
   /** By pid, the two words of the address of each format's site. A table is never changed, so a child shares its parent's. */
@@ -31,7 +32,9 @@ export class SiteAddresses {
   }
 
   of(pid: number): Int32Array {
-    return this.tables.get(pid) ?? this.unmapped;
+    const table = this.tables.get(pid);
+    if (table) this.set(pid, table);
+    return table ?? this.unmapped;
   }
 
   add(side: Mapping | Fork): void {
@@ -51,8 +54,11 @@ export class SiteAddresses {
   }
 
   private set(pid: number, table: Int32Array): void {
-    if (this.tables.size >= PROCESS_LIMIT) this.tables.delete(this.tables.keys().next().value!);
-    this.tables.set(pid, table);
+    const { tables } = this;
+    tables.delete(pid);
+    if (tables.size >= PROCESS_LIMIT || tables.size * table.byteLength >= BYTE_LIMIT)
+      tables.delete(tables.keys().next().value!);
+    tables.set(pid, table);
   }
 }
 

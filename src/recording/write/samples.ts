@@ -1,4 +1,5 @@
 /** Turns hits into samples. This is the cost of recording, so it works in words and allocates nothing. */
+import { wordsOf } from "../../model/columns.ts";
 import { type Field, PAYLOAD_HEADER } from "../../model/payload.ts";
 import { Misc, RecordType } from "../../model/perf-records.ts";
 import type { HitBatch, StreamHeader, Thread } from "../../model/records.ts";
@@ -51,14 +52,12 @@ export class SampleWriter {
 
   /** Stops early if the output is congested, and gives the next hit. */
   write(batch: HitBatch, from: number, to: number): number {
-    const { data } = batch;
-    const aligned = data.byteOffset % 4 === 0 ? data : new Uint8Array(data);
-    const source = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length >> 2);
+    const source = wordsOf(batch);
     let next = from;
     while (next < to && !this.output.congested) {
       const stop = Math.min(to, next + STRIDE);
       const end = this.stacks?.define(batch.stacks, next, stop) ?? stop;
-      if (this.output.used >= FLUSH_SIZE) this.output.flush();
+      this.output.makeRoom();
       this.introduce(batch, next);
       next = this.fill(batch, source, next, end);
     }

@@ -5,20 +5,26 @@ import { SiteAddresses, type SitePlace } from "./addresses.ts";
 import { Container } from "./container.ts";
 import { encodeAddition, record, TimedRecords } from "./encode.ts";
 import { eventsOf, headerAddition } from "./events.ts";
-import { OutputFile } from "./output.ts";
+import { type AddressOf, OutputFile } from "./output.ts";
 import { type Render, SampleWriter } from "./samples.ts";
 
 /** A side record waits for earlier hits for at most two of these, so it is in the file within a second. */
 const TICK_MILLISECONDS = 400;
 
-/** @param places where the site of each format is */
+/** What this layer cannot know by itself. */
+export interface WriteContext {
+  /** Where the site of each format is. */
+  readonly places: readonly SitePlace[];
+  readonly render: Render;
+  readonly addressOf: AddressOf;
+}
+
 export async function writeStream(
   stream: RecordStream,
   path: string,
-  places: readonly SitePlace[],
-  render: Render,
+  { places, render, addressOf }: WriteContext,
 ): Promise<Summary> {
-  await using output = new OutputFile(path);
+  await using output = new OutputFile(path, addressOf);
   const writer = new Writer(stream, output, places, render);
   await output.settle();
   const timer = setInterval(() => writer.tick(), TICK_MILLISECONDS);
@@ -106,12 +112,8 @@ class Writer {
     for (const side of this.held.splice(0)) this.side(side);
     if (summary.lost > 0) output.append(this.timed.lostSamples(summary.lost, this.latest));
     this.account(summary);
-    await output.settle();
-    if (output.created) {
-      const { tail, header } = this.container.closing(this.dataStart, output.position);
-      output.append(tail);
-      await output.replaceStart(header);
-    }
+    const { tail, header } = this.container.closing(this.dataStart, output.position);
+    await output.close(tail, header);
     return summary;
   }
 

@@ -1,5 +1,6 @@
 /** Pairs entries with returns, and finds each call's caller. */
 import { addressFromHalves } from "../../model/address.ts";
+import { perColumns, wordsOf } from "../../model/columns.ts";
 import type { HitBatch, StreamHeader, Thread, Time } from "../../model/records.ts";
 import { formatCount } from "../../model/units.ts";
 import { notice } from "../output.ts";
@@ -15,7 +16,7 @@ export interface CallListener<Data> extends LaneListener<Data> {
 }
 
 /** Takes the hits from `from` on that are one thread's, up to `to` at most, and gives the next. */
-type Loop = (batch: HitBatch, words: Uint32Array, from: number, to: number) => number;
+type Loop = (batch: HitBatch, words: Int32Array, from: number, to: number) => number;
 
 /** Hits that the loop takes at a call: a function that is called often is compiled sooner and better. */
 const STRIDE = 256;
@@ -31,7 +32,7 @@ export class CallPairing<Data> {
   private readonly lanes: Lanes<Data>;
   private readonly roles: Role[] = [];
   private free: Call<Data> | undefined = undefined;
-  private bound: { readonly batch: HitBatch; readonly loop: Loop } | undefined = undefined;
+  private readonly loopOf = perColumns((batch) => this.loopOver(batch));
   private warned = false;
 
   constructor(
@@ -43,12 +44,10 @@ export class CallPairing<Data> {
   }
 
   take(batch: HitBatch): void {
-    const { length, data } = batch;
+    const { length } = batch;
     while (this.roles.length < this.header.formats.length) this.roles.push(this.roleOf(this.roles.length));
-    if (!this.bound || !shareColumns(this.bound.batch, batch)) this.bound = { batch, loop: this.loopOver(batch) };
-    const aligned = data.byteOffset % 4 === 0 ? data : new Uint8Array(data);
-    const words = new Uint32Array(aligned.buffer, aligned.byteOffset, aligned.length >> 2);
-    for (let hit = 0; hit < length; ) hit = this.bound.loop(batch, words, hit, Math.min(length, hit + STRIDE));
+    const [loop, words] = [this.loopOf(batch), wordsOf(batch)];
+    for (let hit = 0; hit < length; ) hit = loop(batch, words, hit, Math.min(length, hit + STRIDE));
   }
 
   /** Abandons every call that is still open. */
@@ -56,7 +55,6 @@ export class CallPairing<Data> {
     this.lanes.finish();
   }
 
-  /** A source keeps its columns from batch to batch, and V8 compiles those of a closure into it as constants. */
   private loopOver({ format, time, thread, offset }: HitBatch): Loop {
     const { listener, lanes, roles } = this;
     return (batch, words, from, to) => {
@@ -72,20 +70,20 @@ export class CallPairing<Data> {
         let frame = NaN;
         if (role.frame >= 0) {
           const high = words[((at + role.frame) >>> 2) + 1]!;
-          frame = words[(at + role.frame) >>> 2]!;
+          frame = words[(at + role.frame) >>> 2]! >>> 0;
           if (go) lane = lanes.of(-((high & GOROUTINE_MASK) * PID_LIMIT + who.pid), who.pid);
           else frame = addressFromHalves(frame, high);
         }
         const now = time[hit]!;
         this.now = now;
         if (role.kind === "entry") {
-          const call = this.begin(lane, role, who, frame, role.caller < 0 ? 0 : words[(at + role.caller) >>> 2]! | 0);
+          const call = this.begin(lane, role, who, frame, role.caller < 0 ? 0 : words[(at + role.caller) >>> 2]!);
           call.start = now;
           listener.enter(call, batch, hit);
           continue;
         }
         const amount = (at + role.duration) >>> 2;
-        const given = role.duration < 0 ? -1 : words[amount + 1]! * 2 ** 32 + words[amount]!;
+        const given = role.duration < 0 ? -1 : (words[amount + 1]! >>> 0) * 2 ** 32 + (words[amount]! >>> 0);
         let call = role.kind === "return" ? lane.top : undefined;
         if (call === undefined || !call.matches(role, frame)) call = this.find(lane, role, frame, given, batch, hit);
         if (call) {
@@ -155,8 +153,4 @@ export class CallPairing<Data> {
       this.free = call;
     } else if (parent) parent.pinned = true;
   }
-}
-
-function shareColumns(a: HitBatch, b: HitBatch): boolean {
-  return a.format === b.format && a.time === b.time && a.thread === b.thread && a.offset === b.offset;
 }

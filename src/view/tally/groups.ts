@@ -1,15 +1,19 @@
 /** Sorts recorded hits into the tallies that the probe would have kept: by event, `--by` values and stack. */
 import { type Decoded, decodeValues } from "../../model/decode.ts";
-import { bucketOf } from "../../model/histogram.ts";
+import { SondeError } from "../../model/errors.ts";
 import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
 import type { Format } from "../../model/payload.ts";
-import type { HitBatch, Stack, Tally, Thread } from "../../model/records.ts";
+import { type HitBatch, KEY_LIMIT, type Stack, type Tally, type Thread } from "../../model/records.ts";
 import { absentType, U64, type ValueType } from "../../model/types.ts";
+import { formatCount } from "../../model/units.ts";
 import { type ByteWriter, Literal } from "../bytes.ts";
 import { FieldWriter } from "../fields.ts";
 import { toJson } from "../json.ts";
 import { perFormat, remembering } from "../lines.ts";
 import { KeyTable } from "./keys.ts";
+import { Sums } from "./sums.ts";
+
+const KEY_BYTES_LIMIT = 256 << 20;
 
 export interface Grouping {
   /** The VALUEs of `--by`, as typed. */
@@ -43,39 +47,6 @@ function partOf(format: Format, name: string): Part {
     write: (out, { threads, thread }, hit) => out.put(literalOf(threads[thread[hit]!]!)),
     read: ({ threads, thread }, hit) => ofThread(threads[thread[hit]!]!),
   };
-}
-
-class Sums {
-  private total = 0;
-  /** What was moved out of `total` to keep it exact. */
-  private carried = 0n;
-  private min = Infinity;
-  private max = 0;
-  /** From the bucket `first` on. */
-  private readonly counts: number[] = [];
-  private first = 0;
-
-  add(amount: number): void {
-    this.total += amount;
-    if (this.total > 2 ** 52) [this.carried, this.total] = [this.carried + BigInt(this.total), 0];
-    if (amount < this.min) this.min = amount;
-    if (amount > this.max) this.max = amount;
-    const bucket = bucketOf(amount);
-    if (bucket < this.first || bucket >= this.first + this.counts.length) this.widen(bucket);
-    this.counts[bucket - this.first]!++;
-  }
-
-  private widen(bucket: number): void {
-    if (this.counts.length === 0) this.first = bucket;
-    for (; this.first > bucket; this.first--) this.counts.unshift(0);
-    while (this.first + this.counts.length <= bucket) this.counts.push(0);
-  }
-
-  amounts(): Tally["amounts"] {
-    const buckets = new Map<number, number>();
-    for (const [index, count] of this.counts.entries()) if (count > 0) buckets.set(this.first + index, count);
-    return { total: this.carried + BigInt(this.total), min: BigInt(this.min), max: BigInt(this.max), buckets };
-  }
 }
 
 /** A tally that is still being added to. */
@@ -180,6 +151,12 @@ export class Groups {
   }
 
   private add(group: Group): Group {
+    if (this.groups.length >= KEY_LIMIT || this.table.bytes > KEY_BYTES_LIMIT) {
+      throw new SondeError(
+        `there are more than ${formatCount(KEY_LIMIT)} different keys, or ${KEY_BYTES_LIMIT >> 20} MB of them`,
+        "keep fewer hits with --if or -e, or use `sonde export --to parquet` and group them with DuckDB",
+      );
+    }
     this.table.add(this.groups.push(group) - 1);
     return group;
   }

@@ -16,6 +16,10 @@ export class KeyTable {
   private slots = new Int32Array(64 * Slot.words);
   private hash = 0;
 
+  get bytes(): number {
+    return this.kept;
+  }
+
   begin(): ByteWriter {
     this.key.at = this.kept;
     return this.key;
