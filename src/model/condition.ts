@@ -2,8 +2,9 @@
  * `--if` as a tree.
  *
  * Integers are compared by their true values, whatever their signs; arithmetic wraps at 64 bits and is
- * unsigned if an operand is an unsigned 64-bit value. Floats can be compared but not computed with.
- * Text is equal or unequal to a text literal, and so is an enum, by its name. Whatever uses an absent
+ * unsigned if an operand (of a shift, the left one) is an unsigned 64-bit value. Where either side is a
+ * float, both are taken as the nearest doubles. Text is equal or unequal to text, and an enum or a variant
+ * to the name of a case. A smart pointer counts as 0 if it is null, and else as 1. Whatever uses an absent
  * value or divides by zero is unknown; `!`, `&&` and `||` treat unknown as SQL does, and a hit is kept
  * only if its condition is true.
  */
@@ -26,6 +27,10 @@ export type Condition =
       readonly left: Condition;
       readonly right: Condition;
     };
+
+export function isShift(operator: ConditionOperator): boolean {
+  return operator === "<<" || operator === ">>";
+}
 
 /** The VALUEs that a condition reads. */
 export function valuesOf(condition: Condition): string[] {

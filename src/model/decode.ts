@@ -1,6 +1,8 @@
 /** Turns the fields of a payload into JavaScript values. The bytes are not trusted. */
+
+import { floatFrom, formatOf } from "./floats.ts";
 import { Fault, type Field, Link } from "./payload.ts";
-import { type IndirectType, ITEM_LIMIT, type ValueType, type VariantType } from "./types.ts";
+import { type FloatType, type IndirectType, ITEM_LIMIT, type ValueType, type VariantType } from "./types.ts";
 
 /** An integer is a `bigint` only where a number cannot hold it. A pointer is "0x…". */
 export type Decoded =
@@ -112,15 +114,10 @@ export function narrow(value: bigint): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
-function readFloat(data: Buffer, at: number, size: number): number {
-  if (size === 4) return data.readFloatLE(at);
-  if (size === 8) return data.readDoubleLE(at);
-  // x87: 64 bits of significand, with an explicit leading one, then the exponent and the sign.
-  const significand = data.readBigUInt64LE(at);
-  const exponent = data.readUInt16LE(at + 8) & 0x7fff;
-  const sign = data.readInt8(at + 9) < 0 ? -1 : 1;
-  if (exponent === 0x7fff) return BigInt.asUintN(63, significand) === 0n ? sign * Infinity : NaN;
-  return sign * (Number(significand) / 2 ** 63) * 2 ** (exponent - 16383);
+function readFloat(data: Buffer, at: number, type: FloatType): number {
+  if (type.size === 4) return data.readFloatLE(at);
+  if (type.size === 8) return data.readDoubleLE(at);
+  return floatFrom(BigInt(readInteger(data, at, type.size, false)), formatOf(type));
 }
 
 function nameInteger(type: ValueType, value: number | bigint): Decoded {
@@ -172,7 +169,7 @@ class PayloadReader {
         return nameInteger(type.of, narrow((signed ? BigInt.asIntN : BigInt.asUintN)(type.width, bits)));
       }
       case "float":
-        return readFloat(data, at, type.size);
+        return readFloat(data, at, type);
       case "pointer":
         return `0x${readInteger(data, at, type.size, false).toString(16)}`;
       case "struct":

@@ -1,4 +1,5 @@
 /** Expressions over 64-bit words: how a plan says where a value is, and the operands of the IR. */
+import { bitsOfDouble, bitsOfSingle, floatFrom, SINGLE } from "./floats.ts";
 
 /** Where a load reads. */
 export type Space =
@@ -35,8 +36,14 @@ export type Comparison = "eq" | "ne" | "ltu" | "leu" | "gtu" | "geu" | "lts" | "
 export type Arithmetic =
   "add" | "sub" | "mul" | "divu" | "modu" | "divs" | "mods" | "and" | "or" | "xor" | "shl" | "shr" | "sar";
 
+/**
+ * On the bits of doubles. The last five ignore their right side, and convert the left: from and to a 32-bit float, to an
+ * integer, and from one. Only a plan has them: `compile` spells each out in integer arithmetic.
+ */
+export type FloatOperator = keyof typeof FLOAT_OPERATIONS;
+
 /** A comparison gives 0 or 1. */
-export type Operator = Arithmetic | Comparison;
+export type Operator = Arithmetic | Comparison | FloatOperator;
 
 export type Expr =
   /** The value is kept sign-extended. */
@@ -74,7 +81,25 @@ export function load(address: Expr, size: WordSize, space: Space): Expr {
 
 const unsigned = (value: bigint): bigint => BigInt.asUintN(64, value);
 
+const FLOAT_OPERATIONS = {
+  fadd: (a: bigint, b: bigint) => bitsOfDouble(floatFrom(a) + floatFrom(b)),
+  fmul: (a: bigint, b: bigint) => bitsOfDouble(floatFrom(a) * floatFrom(b)),
+  fdiv: (a: bigint, b: bigint) => bitsOfDouble(floatFrom(a) / floatFrom(b)),
+  feq: (a: bigint, b: bigint) => floatFrom(a) === floatFrom(b),
+  flt: (a: bigint, b: bigint) => floatFrom(a) < floatFrom(b),
+  fwiden: (a: bigint) => bitsOfDouble(floatFrom(a, SINGLE)),
+  fnarrow: (a: bigint) => bitsOfSingle(floatFrom(a)),
+  ftruncate: (a: bigint) => BigInt(Math.trunc(floatFrom(a)) % 2 ** 64 || 0),
+  fsigned: (a: bigint) => bitsOfDouble(Number(a)),
+  funsigned: (a: bigint) => bitsOfDouble(Number(unsigned(a))),
+} as const;
+
+export function isFloatOperator(operator: Operator): operator is FloatOperator {
+  return operator in FLOAT_OPERATIONS;
+}
+
 const OPERATIONS: Readonly<Record<Operator, (a: bigint, b: bigint) => bigint | boolean>> = {
+  ...FLOAT_OPERATIONS,
   add: (a, b) => a + b,
   sub: (a, b) => a - b,
   mul: (a, b) => a * b,
@@ -132,6 +157,14 @@ export function select(test: Expr, ifTrue: Expr, ifFalse: Expr): Expr {
 /** The low `bits` bits of a word, extended to 64. */
 export function extend(value: Expr, bits: number, signed: boolean): Expr {
   return binary(signed ? "sar" : "shr", binary("shl", value, 64 - bits), 64 - bits);
+}
+
+/** The upper half of an unsigned 128-bit product. */
+export function multiplyHigh(a: Expr, b: Expr): Expr {
+  const [a0, a1, b0, b1] = [extend(a, 32, false), binary("shr", a, 32), extend(b, 32, false), binary("shr", b, 32)];
+  const middle = binary("add", binary("mul", a1, b0), binary("shr", binary("mul", a0, b0), 32));
+  const carry = binary("shr", binary("add", binary("mul", a0, b1), extend(middle, 32, false)), 32);
+  return binary("add", binary("add", binary("mul", a1, b1), binary("shr", middle, 32)), carry);
 }
 
 /** Calls `visit` on an expression and, unless it answers false, on everything below. */

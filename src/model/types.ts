@@ -35,6 +35,12 @@ export interface EnumType extends Sized {
   readonly names: Readonly<Record<string, string>>;
 }
 
+/** IEEE 754's binary formats. One of more than 8 bytes is x87's, unless it is `quad`. */
+export interface FloatType extends Sized {
+  readonly kind: "float";
+  readonly quad?: true;
+}
+
 export interface Member {
   readonly name: string;
   readonly offset: number;
@@ -43,7 +49,8 @@ export interface Member {
 
 /** How long the data behind a pointer is. Offsets are those of 8-byte words in the holder. */
 export type Extent =
-  | { readonly kind: "terminated" }
+  /** `most` is the offset of a count of bytes after which it ends even so. */
+  | { readonly kind: "terminated"; readonly most?: number }
   | { readonly kind: "count"; readonly offset: number }
   | { readonly kind: "end"; readonly offset: number };
 
@@ -93,8 +100,7 @@ export type ValueType =
   | IntType
   | BoolType
   | EnumType
-  /** Size 4 or 8; a larger one is the x87 80-bit format. */
-  | (Sized & { readonly kind: "float" })
+  | FloatType
   | (Sized & { readonly kind: "pointer" })
   /** `width` bits from bit `shift` of `size` little-endian bytes, which are at most 8. */
   | (Sized & {

@@ -65,3 +65,16 @@ export function steady(first: Json, second: Json | undefined): Json {
   }
   return JSON.stringify(first) === JSON.stringify(second) ? first : { $: "absent" };
 }
+
+/** The innermost part that has the verdict of the whole, by its path. */
+export function worstPart(path: string, expected: Json, actual: Json | undefined): [string, Json, Json | undefined] {
+  if (isRecord(expected) && expected.$ === "pointer" && typeof actual === "object" && actual !== null)
+    return worstPart(path, expected.to!, actual);
+  const verdict = compare(expected, actual);
+  const hasParts = typeof expected === "object" && typeof actual === "object" && expected && actual;
+  for (const [key, part] of hasParts && !("$" in expected) ? Object.entries(expected) : []) {
+    const own = (actual as Record<string, Json>)[key];
+    if (compare(part, own) === verdict) return worstPart(`${path}.${key}`, part, own);
+  }
+  return [path, expected, actual];
+}

@@ -4,10 +4,18 @@
  */
 import fs from "node:fs";
 import path from "node:path";
+import { At } from "../../src/binary/dwarf/constants.ts";
+import type { LocationEntry } from "../../src/binary/dwarf/types.ts";
+import { isFrameSlot } from "../../src/define/values/dwarf/location-lists.ts";
+import { bodyStart } from "../../src/define/values/dwarf/prologue.ts";
+import { NO_FRAME } from "../../src/define/values/dwarf/site-frame.ts";
+import { sourceType } from "../../src/define/values/dwarf/types.ts";
 import { formatAddress } from "../../src/model/address.ts";
 import { openBinary } from "../../src/target/binaries.ts";
+import { programOf, withoutUnplaceable } from "../engine/jump/harness.ts";
+import { Random } from "../support/random.ts";
 import { jsonLines, run, SONDE } from "../support/run.ts";
-import { compare, type Json, steady, type Verdict } from "./compare.ts";
+import { compare, type Json, steady, type Verdict, worstPart } from "./compare.ts";
 
 export interface Subject {
   readonly folder: string;
@@ -29,6 +37,7 @@ export interface Finding {
   readonly reason?: string;
 }
 
+type Engine = "kernel" | "jump";
 type Stops = Record<string, { function: string; values: Record<string, Json> }>;
 type Hit = { values: Record<string, Json>; absent?: Record<string, string> };
 
@@ -57,25 +66,22 @@ function traced(subject: Subject, view: string[], probes: string[]) {
   return records;
 }
 
-export function firstHits(subject: Subject, probes: ReadonlyMap<number, string>, engine = "kernel"): Map<number, Hit> {
+export function firstHits(subject: Subject, probes: ReadonlyMap<number, string>, engine: Engine): Map<number, Hit> {
   const texts = [...probes].map(([address, values]) => `at${address}=${formatAddress(address)} ${values}`);
   const hits = traced(subject, ["trace", "--engine", engine], texts).filter(({ type }) => type === "hit");
   return new Map(hits.reverse().map((hit) => [Number(hit.event.slice(2)), hit]));
 }
 
-function shuffled<T>(items: T[], seed: number): T[] {
-  let state = seed;
-  const keyed = items.map((item) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return { item, key: state };
-  });
+function shuffled<T>(items: T[]): T[] {
+  const random = new Random();
+  const keyed = items.map((item) => ({ item, key: random.below(2 ** 32) }));
   return keyed.sort((a, b) => a.key - b.key).map(({ item }) => item);
 }
 
 /** The kernel cannot probe an instruction with a lock or segment prefix, nor a few others. */
 const UNPROBEABLE = /^(66|f2|f3)*(f0|2e|26|36|3e|cc|f4|0f0b|0fc7|62|c4|c5)/;
 
-export function sample(subject: Subject, count: number, seed: number): number[] {
+export function sample(subject: Subject, count: number): number[] {
   const binary = openBinary(subject.object);
   const units = binary
     .dwarf!.units()
@@ -83,7 +89,7 @@ export function sample(subject: Subject, count: number, seed: number): number[] 
   const statements = new Set(
     units.flatMap((unit) => unit.lines.rows().flatMap((row) => (row.statement && row.line > 0 ? row.address : []))),
   );
-  const candidates = shuffled([...statements], seed)
+  const candidates = shuffled([...statements])
     .slice(0, count * CANDIDATES)
     .filter(
       (address) => binary.dwarf!.functionAt(address) && !UNPROBEABLE.test(binary.bytesAt(address, 4)!.toString("hex")),
@@ -99,90 +105,95 @@ export function sample(subject: Subject, count: number, seed: number): number[] 
   return candidates.filter((address) => reached.has(address)).slice(0, count);
 }
 
-function askGdb(subject: Subject, addresses: readonly number[]): Stops {
+interface Disturbance {
+  /** How many to map before the loader runs, which moves all that it maps. */
+  readonly pages: number;
+  /** A byte to leave in the unused stack at every hit, where variables that are not yet set may later show it. */
+  readonly litter: number;
+}
+
+function askGdb(subject: Subject, addresses: readonly number[], how: Disturbance, wanted = addresses): Stops {
   const { folder, language, environment = {}, object, argv } = subject;
   const firstAddress = openBinary(object).elf.loads[0]!.address;
-  fs.writeFileSync(
-    path.join(folder, "job.json"),
-    JSON.stringify({ language, environment, object: fs.realpathSync(object), firstAddress, addresses }),
-  );
-  succeed(subject, [
-    "gdb",
-    "-nx",
-    "-batch",
-    "-iex",
-    "set auto-load off",
-    "-iex",
-    "set debuginfod enabled off",
-    "-x",
-    path.join(import.meta.dirname, "oracle.py"),
-    "--args",
-    ...argv,
-  ]);
+  const job = { language, environment, object: fs.realpathSync(object), firstAddress, addresses, wanted, ...how };
+  fs.writeFileSync(path.join(folder, "job.json"), JSON.stringify(job));
+  const settings = ["-iex", "set auto-load off", "-iex", "set debuginfod enabled off"];
+  const oracle = ["-x", path.join(import.meta.dirname, "oracle.py"), "-ex", "quit 1"];
+  succeed(subject, ["gdb", "-nx", "-batch", ...settings, ...oracle, "--args", ...argv]);
   return JSON.parse(fs.readFileSync(path.join(folder, "stops.json"), "utf8"));
 }
 
-/** Only the jump engine reads floating-point registers, and it takes a statement only where a jump fits. */
-function addFloats(subject: Subject, hits: Map<number, Hit>): void {
-  for (const [address, { values, absent = {} }] of hits) {
-    const names = Object.keys(absent).filter((name) => absent[name]!.includes("floating-point register"));
-    if (names.length === 0 || subject.language === "go") continue;
-    try {
-      const found = firstHits(subject, new Map([[address, names.join(" ")]]), "jump").get(address)?.values ?? {};
-      // Its own mappings move the program's, so pointers cannot be compared.
-      for (const [name, value] of Object.entries(found))
-        if (!JSON.stringify(value).includes("0x")) values[name] = value;
-    } catch {
-      // They stay missing.
-    }
+/**
+ * The first run of gdb is like the engine's, as far as it can be. The others are made only after a difference, to see
+ * whether gdb agrees with itself on that value. The jump engine has mappings of its own, and works on the stack.
+ */
+const GDB_RUNS: Record<Engine, readonly Disturbance[]> = {
+  kernel: Array(5).fill({ pages: 1, litter: 0 }),
+  jump: [
+    { pages: 0, litter: 0 },
+    { pages: 4099, litter: 0x55 },
+    { pages: 70001, litter: 0xaa },
+    { pages: 1200007, litter: 0x33 },
+  ],
+};
+
+export function measure(subject: Subject, addresses: readonly number[], engine: Engine): Finding[] {
+  const hits = firstHits(subject, new Map(addresses.map((address) => [address, "$vars"])), engine);
+  const [first, ...others] = GDB_RUNS[engine];
+  let findings = Object.entries(askGdb(subject, addresses, first!)).flatMap(([key, stop]) =>
+    Object.entries(stop.values).map(([name, gdb]): Finding => {
+      const { values, absent = {} } = hits.get(Number(key)) ?? {};
+      const reason = Object.entries(absent).find(([part]) => part.split(/[.[]/)[0] === name)?.[1];
+      const sonde = values?.[name];
+      return { address: Number(key), function: stop.function, name, verdict: compare(gdb, sonde), gdb, sonde, reason };
+    }),
+  );
+  for (const disturbance of others) {
+    const doubted = findings.filter(({ verdict }) => verdict === "different");
+    if (doubted.length === 0) break;
+    const wanted = [...new Set(doubted.map(({ address }) => address))];
+    const again = askGdb(subject, disturbance.litter ? addresses : wanted, disturbance, wanted);
+    findings = findings.map((finding) => {
+      if (finding.verdict !== "different") return finding;
+      const gdb = steady(finding.gdb, again[finding.address]?.values[finding.name]);
+      return { ...finding, gdb, verdict: compare(gdb, finding.sonde) };
+    });
   }
+  return findings.filter(({ verdict }) => verdict !== "unshown");
 }
 
-const MOST_GDB_RUNS = 4;
-
-export function measure(subject: Subject, addresses: readonly number[]): Finding[] {
-  const hits = firstHits(subject, new Map(addresses.map((address) => [address, "$vars"])));
-  addFloats(subject, hits);
-  let stops = askGdb(subject, addresses);
-  for (let runs = 1; ; runs++) {
-    const findings = Object.entries(stops).flatMap(([key, stop]) =>
-      Object.entries(stop.values).map(([name, gdb]): Finding => {
-        const { values, absent = {} } = hits.get(Number(key)) ?? {};
-        const reason = Object.entries(absent).find(([part]) => part.split(/[.[]/)[0] === name)?.[1];
-        const sonde = values?.[name];
-        return {
-          address: Number(key),
-          function: stop.function,
-          name,
-          verdict: compare(gdb, sonde),
-          gdb,
-          sonde,
-          reason,
-        };
-      }),
-    );
-    if (runs === MOST_GDB_RUNS || findings.every(({ verdict }) => verdict !== "different")) {
-      return findings.filter(({ verdict }) => verdict !== "unshown");
-    }
-    const again = askGdb(subject, addresses);
-    stops = Object.fromEntries(
-      Object.entries(stops).map(([key, stop]) => [
-        key,
-        { ...stop, values: steady(stop.values, again[key]?.values ?? {}) as Hit["values"] },
-      ]),
-    );
-  }
+/** Those of the statements that the jump engine can take together. */
+export function withinJumpReach({ object }: Subject, addresses: readonly number[]): number[] {
+  return withoutUnplaceable(programOf(object, addresses)).hooks.map(({ address }) => address);
 }
 
 /**
- * Where gdb's answer is no value of the program: a local before the first instruction has run, or a
- * Go value whose pieces it can only guess the places of (it has shown a slice's capacity as its length).
+ * Where gdb's answer is no value of the program:
+ * - It reads a slot of the frame before the frame is made. conventions.test.ts shows that sonde's is the right one.
+ * - A value's pieces stop short of its size. gdb fills the rest with zeros, or with the next bytes of the stack, and in
+ *   Go, which also leaves out pieces in the middle, it shows a slice's capacity as its length.
  */
-export function isGuess({ verdict, reason = "" }: Finding): boolean {
-  return verdict === "missing" && /frame is not set up|does not say which/.test(reason);
+export function isGuess({ object }: Subject, { address, name, verdict, reason }: Finding): boolean {
+  if (verdict === "same") return false;
+  const dwarf = openBinary(object).dwarf!;
+  const variable = dwarf
+    .scopesAt(address)
+    .flatMap((scope) => scope.children)
+    .find((die) => die.name === name);
+  if (!variable) return false;
+  const func = dwarf.functionAt(address)!;
+  if (reason === NO_FRAME || (isFrameSlot(variable) && address >= func.entry! && address < bodyStart(func)!))
+    return true;
+  const isShort = ({ operations }: LocationEntry): boolean => {
+    const bits = operations.reduce((sum, one) => sum + (one.op === "piece" ? one.bits : 0), 0);
+    return (bits || (operations[0]?.op === "reg" ? 64 : Infinity)) < sourceType(variable.type).size * 8;
+  };
+  const applies = ({ start, end }: LocationEntry) => func.unit.language === "go" || (start <= address && address < end);
+  return verdict === "missing" && (variable.locations(At.location) ?? []).filter(applies).some(isShort);
 }
 
 export function describeFinding({ address, function: where, name, verdict, gdb, sonde, reason }: Finding): string {
-  const short = (value: Json | undefined): string => `${JSON.stringify(value)}`.slice(0, 400);
-  return `${verdict} ${formatAddress(address)} ${where.slice(0, 60)} ${name}: gdb ${short(gdb)}, sonde ${short(sonde)} ${reason ?? ""}`;
+  const short = (value: Json | undefined): string => `${JSON.stringify(value)}`.slice(0, 200);
+  const [part, expected, actual] = worstPart(name, gdb, sonde);
+  return `${verdict} ${formatAddress(address)} ${where.slice(0, 60)} ${part}: gdb ${short(expected)}, sonde ${short(actual)} ${reason ?? ""}`;
 }

@@ -11,6 +11,7 @@ import gdb
 
 ABSENT = {"$": "absent"}
 ITEMS, TEXT, LEVELS = 64, 4096, 2
+RED_ZONE, LITTERED = 128, 4096
 
 
 def text_at(address, length=None):
@@ -50,9 +51,9 @@ def items(pointer, count, level):
     return [show(lambda: pointer[index], level + 1) for index in range(min(count, ITEMS))]
 
 
-def target(pointer, level, within=lambda value: value):
+def target(pointer, level):
     deep = level >= LEVELS
-    to = None if word(pointer) == 0 else ABSENT if deep else show(lambda: within(pointer.dereference()), level + 1)
+    to = None if word(pointer) == 0 else ABSENT if deep else show(pointer.dereference, level + 1)
     return {"$": "pointer", "address": hex(word(pointer)), "to": to}
 
 
@@ -101,7 +102,8 @@ def members(value, level, raw):
 def aggregate(value, kind, level, raw):
     fields = stored(value)
     if LANGUAGE == "rust" and fields and (fields[0].artificial or (fields[0].type.name or "").startswith(kind.name + "::")):
-        if fields[0].artificial and value[fields[0]].is_optimized_out:
+        # It leaves every case in an enum that it could not resolve.
+        if len(fields) > 2 or (fields[0].artificial and value[fields[0]].is_optimized_out):
             return ABSENT
         case = fields[-1]
         held = members(value[case], level, raw)
@@ -125,12 +127,13 @@ def convert(value, level, raw):
         return [show(lambda: value[index], level, raw) for index in range(min(count, ITEMS))]
     if code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
         return ABSENT if level >= LEVELS or raw else show(value.referenced_value, level + 1)
-    if value.is_optimized_out:
+    if kind.sizeof == 0 or value.is_optimized_out:
         return ABSENT
     if code == gdb.TYPE_CODE_PTR:
-        is_reference = re.match(r"&|alloc::boxed::Box<", kind.name or "")
+        # gdb does not keep Rust's references apart from its raw pointers.
+        is_reference = LANGUAGE == "rust"
         if "synthetic pointer" in value.format_string(raw=True, symbols=False, max_elements=1):
-            return show(value.dereference, level + 1) if is_reference else ABSENT
+            return show(value.dereference, level + 1) if is_reference and level < LEVELS else ABSENT
         if kind.target().strip_typedefs().unqualified().name == "char" and LANGUAGE != "rust" and not raw:
             to = None if word(value) == 0 else ABSENT if level >= LEVELS else attempt(lambda: text_at(word(value)))
             return {"$": "pointer", "address": hex(word(value)), "to": to}
@@ -146,9 +149,10 @@ def convert(value, level, raw):
 
 
 def attempt(compute):
+    """An internal error of gdb's arrives as an interrupt."""
     try:
         return compute()
-    except (gdb.error, OverflowError, ValueError, StopIteration, RuntimeError):
+    except (gdb.error, OverflowError, TypeError, ValueError, StopIteration, RuntimeError, KeyboardInterrupt):
         return ABSENT
 
 
@@ -177,6 +181,7 @@ def variables(frame):
 job = json.load(open("job.json"))
 LANGUAGE = job["language"]
 for command in ["set startup-with-shell off", "unset environment", "set breakpoint always-inserted on",
+                "maint set internal-error quit no", "maint set internal-error corefile no",
                 "set max-value-size unlimited", "handle SIGURG nostop noprint pass", "set stop-on-solib-events 1"]:
     gdb.execute(command)
 for name, setting in job["environment"].items():
@@ -184,10 +189,10 @@ for name, setting in job["environment"].items():
 gdb.execute("starti")
 
 
-def map_a_page():
+def map_pages():
     """The kernel maps one into a probed process, to step instructions in. This keeps later addresses the same."""
     memory, pc = gdb.selected_inferior(), gdb.newest_frame().pc()
-    call = {"rax": 9, "rdi": 0, "rsi": 4096, "rdx": 1, "r10": 0x22, "r8": -1, "r9": 0, "rcx": 0, "r11": 0, "rip": pc}
+    call = {"rax": 9, "rdi": 0, "rsi": 4096 * job["pages"], "rdx": 1, "r10": 0x22, "r8": -1, "r9": 0, "rcx": 0, "r11": 0, "rip": pc}
     saved, code = {name: word(gdb.parse_and_eval(f"${name}")) for name in call}, bytes(memory.read_memory(pc, 2))
     for registers, instruction, command in [(call, b"\x0f\x05", "stepi"), (saved, code, "frame")]:
         memory.write_memory(pc, instruction)
@@ -196,8 +201,8 @@ def map_a_page():
         gdb.execute(command, to_string=True)
 
 
-if LANGUAGE != "go":
-    gdb.execute("with language c -- python map_a_page()")
+if LANGUAGE != "go" and job["pages"]:
+    gdb.execute("with language c -- python map_pages()")
 
 
 def start_of(path):
@@ -211,13 +216,20 @@ gdb.execute("set stop-on-solib-events 0")
 bias = start_of(job["object"]) - job["firstAddress"]
 waiting = {address + bias: gdb.Breakpoint(f"*{address + bias}", internal=True) for address in job["addresses"]}
 stops = {}
-while waiting:
+# gdb can fail while several threads exit, so Go is stopped before that.
+last = LANGUAGE == "go" and gdb.Breakpoint("runtime.exit")
+while len(stops) < len(waiting):
     gdb.execute("continue", to_string=True)
-    if not gdb.selected_inferior().pid:
+    if not gdb.selected_inferior().pid or (last and last.hit_count):
         break
     frame = gdb.newest_frame()
-    if frame.pc() in waiting:
-        stops[frame.pc() - bias] = variables(frame)
-        waiting.pop(frame.pc()).delete()
+    pc = frame.pc()
+    if job["litter"]:
+        top = word(frame.read_register("rsp")) - RED_ZONE
+        gdb.selected_inferior().write_memory(top - LITTERED, bytes([job["litter"]]) * LITTERED)
+    if pc in waiting and pc - bias not in stops:
+        stops[pc - bias] = variables(frame) if pc - bias in job["wanted"] else {"values": {}}
+        waiting[pc].enabled = bool(job["litter"])
 with open("stops.json", "w") as out:
     json.dump(stops, out)
+gdb.execute("quit 0")

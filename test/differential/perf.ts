@@ -44,6 +44,10 @@ function judge({ gdb }: Finding, shown: unknown): Verdict {
 
 export function perfVerdicts(subject: Subject, findings: readonly Finding[]): Verdict[] {
   const addresses = [...new Set(findings.map(({ address }) => address))];
-  const hits = firstHits(subject, new Map(addresses.map((address) => [address, fetchArguments(subject, address)])));
+  const hits = firstHits(
+    subject,
+    new Map(addresses.map((address) => [address, fetchArguments(subject, address)])),
+    "kernel",
+  );
   return findings.map((finding) => judge(finding, hits.get(finding.address)?.values[finding.name]));
 }

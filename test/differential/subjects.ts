@@ -2,6 +2,7 @@
 import path from "node:path";
 import type { Need } from "../support/needs.ts";
 import { scratch, shell } from "../support/run.ts";
+import { RUSTC } from "../support/rustc.ts";
 import type { Subject } from "./measure.ts";
 
 const PYTHON = "/usr/bin/python3.11";
@@ -36,7 +37,7 @@ export const SUBJECTS: Readonly<Record<string, { needs: Need[]; make: () => Subj
   Rust: {
     needs: ["rustc"],
     make: () => ({
-      ...built("rust", "library.rs", 'rustc -g -C opt-level=2 -o prog "$SRC"'),
+      ...built("rust", "library.rs", `${RUSTC} -g -C opt-level=2 -o prog "$SRC"`),
       // The standard library comes with line tables only, but its generic code is compiled into the program's units.
       units: /library\.rs/,
     }),

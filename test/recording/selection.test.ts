@@ -59,7 +59,7 @@ test("naming what was not recorded is an error", async () => {
   await expect(kept({ events: ["plain"], condition: parseCondition("big") })).rejects.toThrow("big was not recorded");
   await expect(kept({ events: ["plian"] })).rejects.toThrow("no event plian was recorded");
   await expect(kept({ condition: parseCondition("at == 1") })).rejects.toThrow("at has several parts");
-  await expect(kept({ condition: parseCondition("$retval + 1") })).rejects.toThrow("+ takes integers");
+  await expect(kept({ condition: parseCondition("$retval % 2") })).rejects.toThrow("% takes integers");
   await writeRecording(sampler(1, false), `${path}.plain`);
   await expect(read(`${path}.plain`, { stacks: true })).rejects.toThrow("no stacks were recorded");
 });

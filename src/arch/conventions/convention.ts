@@ -17,6 +17,8 @@ export interface Shape {
   /** Has an array of several items. */
   readonly hasArray?: true;
   readonly complex?: true;
+  /** A pair that an older rustc leaves to LLVM however large it is. */
+  readonly neverInMemory?: true;
   /** C++ passes its address, since it cannot be copied as bytes. */
   readonly byReference?: true;
 }

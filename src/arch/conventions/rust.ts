@@ -8,16 +8,26 @@ import {
   indirectly,
   inLeaves,
   inWords,
+  type Leaf,
   type Passing,
   range,
   type Shape,
   UNKNOWN,
 } from "./convention.ts";
 
+/** LLVM has three integer registers for a result, and takes memory for one that needs more. */
+function largePair(leaves: readonly Leaf[]): Passing {
+  const words = leaves.flatMap((leaf) =>
+    leaf.size > 8 ? [0, 8].map((part) => ({ ...leaf, offset: leaf.offset + part, size: 8 })) : leaf,
+  );
+  return inLeaves(words, [X86.ax, X86.dx, X86.cx], [X86.xmm0]) ?? indirectly(inWords(8, [X86.di]));
+}
+
 /** A shape is no `aggregate` where rustc keeps it as one scalar or a pair of them. */
-function result({ size, leaves, aggregate }: Shape): Passing {
+function result({ size, leaves = [], aggregate, neverInMemory }: Shape): Passing {
+  if (size > 16 && neverInMemory) return largePair(leaves);
   if (size > 16) return indirectly(inWords(8, [X86.di]));
-  if (!aggregate && leaves?.every((leaf) => leaf.size <= 8))
+  if (!aggregate && leaves.every((leaf) => leaf.size <= 8))
     return inLeaves(leaves, [X86.ax, X86.dx], range(X86.xmm0, 2)) ?? UNKNOWN;
   if (!aggregate || size <= 8) return inWords(size, [X86.ax, X86.dx]);
   return indirectly(inWords(8, [X86.di]));

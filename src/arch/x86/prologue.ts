@@ -39,13 +39,15 @@ const GENERAL = [X86.ax, X86.cx, X86.dx, X86.bx, X86.sp, X86.bp, X86.si, X86.di,
 // biome-ignore format: a table
 const Op = {
   andAl: 0x24, push: 0x50, signExtend32: 0x63, arithmetic8: 0x80, arithmetic: 0x81, arithmeticShort: 0x83,
-  store8: 0x88, store: 0x89, load8: 0x8a, load: 0x8b, lea: 0x8d, immediate: 0xb8, storeImmediate: 0xc7,
+  store8: 0x88, store: 0x89, load8: 0x8a, load: 0x8b, lea: 0x8d, immediate: 0xb8, shift: 0xc1, storeImmediate: 0xc7,
   vectorLoad: 0x110, vectorStore: 0x111, alignedLoad: 0x128, alignedStore: 0x129, toVector: 0x16e, fromVector: 0x17e,
   zeroExtend8: 0x1b6, zeroExtend16: 0x1b7, signExtend8: 0x1be, signExtend16: 0x1bf, quadStore: 0x1d6,
 } as const;
 
 /** The operations of the arithmetic groups, by ModRM's middle field. */
 const ARITHMETIC = ["add", "or", undefined, undefined, "and", "sub", "xor", undefined] as const;
+
+const SHIFT_RIGHT = 5;
 
 /** How far an address is from the stack pointer at the entry. */
 export function frameOffset(address: Expr): number | undefined {
@@ -171,6 +173,10 @@ export class Prologue {
           operator !== undefined &&
           this.write(computed(operator, this.source(opcode === Op.arithmetic8 ? 1 : size), immediate))
         );
+      }
+      case Op.shift: {
+        const word = (own & 7) === SHIFT_RIGHT ? wordFrom(this.source(size), size) : undefined;
+        return this.write(known(word && binary("shr", extend(word, size * 8, false), immediate), size));
       }
       case Op.zeroExtend8:
       case Op.zeroExtend16:

@@ -155,6 +155,12 @@ export class DwarfIndex implements Dwarf {
     );
   }
 
+  enumeratorsNamed(name: string): readonly Entry[] {
+    return this.guesses({ name, tags: [Tag.enumerator], instances: false })
+      .flatMap((guess) => confirmed(guess) ?? [])
+      .filter((entry) => entry.name === name && this.isOurs(entry));
+  }
+
   *typesNamed(name: string): Iterable<Entry> {
     const find = (): Guess[] => this.guesses({ name, tags: TYPE_TAGS, instances: false });
     for (const guess of remembered(this.types, name, find)) {

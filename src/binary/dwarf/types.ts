@@ -18,6 +18,8 @@ export interface Dwarf {
   functionsWhere(test: (name: string) => boolean, units?: readonly Unit[]): readonly Die[];
   /** Variables outside functions that have a location or a constant value, by unqualified name. */
   globalsNamed(name: string): readonly Die[];
+  /** By unqualified name. */
+  enumeratorsNamed(name: string): readonly Die[];
   /** Definitions of structs, classes, unions, enums, typedefs and base types, by unqualified name. Found as asked for. */
   typesNamed(name: string): Iterable<Die>;
   /** The subprogram whose code holds an address. */

@@ -1,33 +1,27 @@
 /** `--if` at the probe, by the rules in `model/condition.ts`. */
-import type { Condition, ConditionOperator } from "../../model/condition.ts";
+import { type Condition, type ConditionOperator, isShift } from "../../model/condition.ts";
 import { SondeError } from "../../model/errors.ts";
-import { binary, type Expr, type Operator } from "../../model/expression.ts";
-import { Fault } from "../../model/payload.ts";
+import { type Expr, select } from "../../model/expression.ts";
+import type { ValueType, VariantCase, VariantType } from "../../model/types.ts";
 import type { Hit } from "../hit.ts";
 import type { Label } from "../ir/statements.ts";
-import { eq, lts, ne, not, or, sub, word, xor } from "../ir/words.ts";
+import { eq, not, or, sar, sub, word, xor } from "../ir/words.ts";
+import { heldBy, switchCase } from "./cases.ts";
 import { Digest } from "./digest.ts";
 import { arithmetic, type Fail } from "./fetch.ts";
-import { isNotANumber, orderedConstant, orderedFloat, orderedInteger } from "./floats.ts";
-import { type Bound, integerOf, isInteger, isSigned } from "./place.ts";
-import { digestText, isText, matchText, textSpan } from "./text.ts";
-
-/** Only a 64-bit value is `unsigned`: narrower ones fit a signed word. A float is `Ordered`. */
-export interface Numeric {
-  readonly kind: "signed" | "unsigned" | "float";
-  readonly value: Expr;
-}
-
-type Operators = Partial<Record<ConditionOperator, readonly [signed: Operator, unsigned: Operator]>>;
-
-export const COMPARISONS: Operators = {
-  "==": ["eq", "eq"],
-  "!=": ["ne", "ne"],
-  "<": ["lts", "ltu"],
-  "<=": ["les", "leu"],
-  ">": ["gts", "gtu"],
-  ">=": ["ges", "geu"],
-};
+import { orderedConstant } from "./floats.ts";
+import {
+  COMPARISONS,
+  compareNumbers,
+  floatArithmetic,
+  isPresent,
+  type Numeric,
+  numberOf,
+  type Operators,
+  refuse,
+} from "./numbers.ts";
+import { type Bound, bytesOf, integerOf, isSigned } from "./place.ts";
+import { digestText, isText, matchText } from "./text.ts";
 
 const ARITHMETIC: Operators = {
   "|": ["or", "or"],
@@ -42,54 +36,9 @@ const ARITHMETIC: Operators = {
   "%": ["mods", "modu"],
 };
 
-function refuse(cause: string, next: string): never {
-  throw new SondeError(`in --if, ${cause}`, next);
-}
-
-/** A value as a number. A pointer to text counts as 0 if it is null, and else as 1. */
-export function numberOf(hit: Hit, value: Bound, fail: Fail): Numeric | undefined {
-  const { type } = value;
-  const { code } = hit;
-  if (type.kind === "float") return { kind: "float", value: orderedFloat(hit, value, fail) };
-  if (type.kind === "absent" || isInteger(type)) {
-    const wide = (type.kind === "bits" ? type.width : type.size * 8) === 64;
-    return { kind: wide && !isSigned(type) ? "unsigned" : "signed", value: integerOf(hit, value, fail) };
-  }
-  if (type.kind !== "text" || type.extent.kind !== "terminated") return undefined;
-  const present = code.mutable(0);
-  code.block((isNull) => {
-    textSpan(hit, value, (fault) => {
-      code.jumpIf(eq(fault, Fault.isNull), isNull);
-      fail(fault);
-    });
-    code.set(present, 1);
-  });
-  return { kind: "signed", value: present };
-}
-
-/** Compares two numbers by their true values. */
-export function compareNumbers({ code }: Hit, operator: ConditionOperator, left: Numeric, right: Numeric): Expr {
-  const [signed, unsigned] = COMPARISONS[operator]!;
-  const sides = [left, right];
-  const plain = sides.every(({ kind, value }) => kind === "unsigned" || (value.op === "const" && value.value >= 0n));
-  if (sides.every(({ kind }) => kind === "signed")) return binary(signed, left.value, right.value);
-  const floats = sides.some(({ kind }) => kind === "float");
-  if (plain && !floats) return binary(unsigned, left.value, right.value);
-  const [a, b] = sides.map(({ kind, value }) =>
-    floats && kind !== "float" ? orderedInteger(code, code.let(value), kind === "unsigned") : code.let(value),
-  ) as [Expr, Expr];
-  const result = code.mutable(binary(floats ? signed : unsigned, a, b));
-  if (floats) code.when(or(isNotANumber(a), isNotANumber(b)), () => code.set(result, operator === "!=" ? 1 : 0));
-  else if (left.kind === "signed") code.when(lts(a, 0), () => code.set(result, binary(signed, word(-1), 0)));
-  else code.when(lts(b, 0), () => code.set(result, binary(signed, word(0), -1)));
-  return result;
-}
-
 function integer(hit: Hit, condition: Condition, unknown: Label): Numeric {
   const result = number(hit, condition, unknown);
-  return result.kind === "float"
-    ? refuse("a float can be compared, but not computed with", "Compare it directly.")
-    : result;
+  return result.kind === "float" ? refuse("~ takes an integer, not a float", "Compare it directly.") : result;
 }
 
 function number(hit: Hit, condition: Condition, unknown: Label): Numeric {
@@ -104,6 +53,7 @@ function number(hit: Hit, condition: Condition, unknown: Label): Numeric {
       return refuse(`the text ${JSON.stringify(condition.value)} is used as a number`, "Compare text with == or !=.");
     case "value": {
       const value = hit.value(condition.text);
+      if (isWide(value.type)) refuse(`${condition.text} has 128 bits`, "Compare it with an integer, or give it :u64.");
       const next = isText(value.type) ? 'Compare it with == or != and "text".' : "Name one of its members or items.";
       return numberOf(hit, value, fail) ?? refuse(`${condition.text} is not a number`, next);
     }
@@ -115,8 +65,10 @@ function number(hit: Hit, condition: Condition, unknown: Label): Numeric {
     case "binary": {
       const operators = ARITHMETIC[condition.operator];
       if (!operators) break;
-      const [left, right] = [integer(hit, condition.left, unknown), integer(hit, condition.right, unknown)];
-      const unsigned = left.kind === "unsigned" || right.kind === "unsigned";
+      const { operator } = condition;
+      const [left, right] = [number(hit, condition.left, unknown), number(hit, condition.right, unknown)];
+      if (left.kind === "float" || right.kind === "float") return floatArithmetic(hit, operator, [left, right], fail);
+      const unsigned = left.kind === "unsigned" || (right.kind === "unsigned" && !isShift(operator));
       const value = arithmetic(code, operators[unsigned ? 1 : 0], left.value, right.value, fail);
       return { kind: unsigned ? "unsigned" : "signed", value };
     }
@@ -146,6 +98,12 @@ export function equalText(hit: Hit, value: Bound, other: string | Bound, unknown
       `Its names are ${Object.values(named.names).join(", ")}.`,
     );
   }
+  if (named.kind === "variant" && typeof other === "string") {
+    const names = named.cases.map((one) => one.name);
+    if (!names.includes(other))
+      throw new SondeError(`${value.name} is never "${other}"`, `Its names are ${names.join(", ")}.`);
+    return byCase(hit, value, named, unknown, (one) => word(Number(one.name === other)));
+  }
   if (!isText(named)) return undefined;
   if (typeof other === "string") {
     const equal = code.mutable(0);
@@ -156,12 +114,45 @@ export function equalText(hit: Hit, value: Bound, other: string | Bound, unknown
     return equal;
   }
   if (!isText(other.type)) return undefined;
+  // A null pointer keeps the digest's first state, which no text has.
   const [a, b] = [value, other].map((side) => {
     const digest = new Digest(code);
-    digestText(hit, hit.layout, side, digest, unknown);
+    code.when(isPresent(hit, side, fail), () => digestText(hit, hit.layout, side, digest, unknown));
     return digest.words;
   });
   return eq(or(xor(a![0], b![0]), xor(a![1], b![1])), 0);
+}
+
+function byCase(hit: Hit, value: Bound, type: VariantType, unknown: Label, compute: (one: VariantCase) => Expr): Expr {
+  const { code } = hit;
+  const result = code.mutable(0);
+  const fail = (): void => code.jump(unknown);
+  const tag = bytesOf(hit, value, type.tag.offset, type.tag.size, fail);
+  switchCase(code, type, tag, (one) => code.set(result, compute(one)), fail);
+  return result;
+}
+
+function isWide(type: ValueType): boolean {
+  return type.kind === "int" && type.size > 8;
+}
+
+/** The upper words decide, unless they are equal. */
+function wideComparison(hit: Hit, operator: ConditionOperator, sides: readonly Condition[], unknown: Label): Expr {
+  const { code } = hit;
+  const [a, b] = sides.map((side): [Numeric, Numeric] => {
+    const bound = side.kind === "value" ? hit.value(side.text) : undefined;
+    const half = (offset: number): Expr => code.let(bytesOf(hit, bound!, offset, 8, () => code.jump(unknown)));
+    const narrow = bound && isWide(bound.type) ? undefined : number(hit, side, unknown);
+    if (narrow?.kind === "float") refuse("a 128-bit integer is compared with a float", "Compare it with an integer.");
+    const low = narrow ? code.let(narrow.value) : half(0);
+    const high = narrow ? code.let(narrow.kind === "signed" ? sar(low, 63) : 0) : half(8);
+    return [
+      { kind: narrow || isSigned(bound!.type) ? "signed" : "unsigned", value: high },
+      { kind: "unsigned", value: low },
+    ];
+  }) as [[Numeric, Numeric], [Numeric, Numeric]];
+  const compared = (half: 0 | 1, by = operator): Expr => code.let(compareNumbers(hit, by, a[half], b[half]));
+  return select(compared(0, "=="), compared(1), compared(0));
 }
 
 function textComparison(hit: Hit, left: Condition, right: Condition, unknown: Label): Expr | undefined {
@@ -172,14 +163,32 @@ function textComparison(hit: Hit, left: Condition, right: Condition, unknown: La
 }
 
 function truthOf(hit: Hit, condition: Condition, unknown: Label): Expr {
-  if (condition.kind !== "binary" || !COMPARISONS[condition.operator])
-    return ne(number(hit, condition, unknown).value, 0);
+  if (condition.kind !== "binary" || !COMPARISONS[condition.operator]) {
+    const zero: Condition = { kind: "integer", value: 0n };
+    return truthOf(hit, { kind: "binary", operator: "!=", left: condition, right: zero }, unknown);
+  }
   const { operator, left, right } = condition;
+  const named = [left, right].flatMap((side) =>
+    side.kind === "value" ? { ...side, bound: hit.value(side.text) } : [],
+  );
+  const absent = named.find(({ bound }) => bound.type.kind === "absent");
+  if (absent) return integerOf(hit, absent.bound, () => hit.code.jump(unknown));
+  for (const { text, bound } of named) {
+    if (isWide(bound.type)) return wideComparison(hit, operator, [left, right], unknown);
+    // Cases without names are only layouts of one value, as libc++ has for short and long strings.
+    if (bound.type.kind !== "variant" || bound.type.cases.some((one) => one.name !== undefined)) continue;
+    return byCase(hit, bound, bound.type, unknown, (one) => {
+      const value = (other: string): Bound => (other === text ? heldBy(bound, one)! : hit.value(other));
+      return truthOf({ ...hit, value }, condition, unknown);
+    });
+  }
   const equal = operator === "==" || operator === "!=" ? textComparison(hit, left, right, unknown) : undefined;
   if (equal) return operator === "==" ? equal : not(equal);
-  const text = [left, right].find((side) => side.kind === "value" && isText(hit.value(side.text).type));
-  if (text?.kind === "value" && ![left, right].some((side) => side.kind === "integer" && side.value === 0n)) {
-    refuse(`${text.text} is text`, `Compare it with "text" or NULL, or write ${text.text}:x64 for its address.`);
+  const isZero = [left, right].some((side) => side.kind === "integer" && side.value === 0n);
+  for (const { text, bound } of isZero ? [] : named) {
+    if (isText(bound.type))
+      refuse(`${text} is text`, `Compare it with "text" or NULL, or write ${text}:x64 for its address.`);
+    if (bound.type.kind === "reference") refuse(`${text} is a pointer`, `Compare it with NULL, or write *${text}.`);
   }
   return compareNumbers(hit, operator, number(hit, left, unknown), number(hit, right, unknown));
 }

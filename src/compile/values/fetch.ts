@@ -1,11 +1,21 @@
 /** Evaluates a plan's expressions, which can fail, as IR, which cannot. */
 import { isFloatRegister } from "../../arch/registers.ts";
-import { binary, divides, type Expr, type Operator, type Space, select, walk } from "../../model/expression.ts";
+import {
+  binary,
+  divides,
+  type Expr,
+  isFloatOperator,
+  type Operator,
+  type Space,
+  select,
+  walk,
+} from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
 import type { Service } from "../ebpf/instructions.ts";
 import type { Code } from "../ir/code.ts";
 import { and, at, eq, ltu, sar, shr, sub, type Word, word, xor } from "../ir/words.ts";
 import type { EngineTraits } from "../program.ts";
+import { floatOperation } from "./float-arithmetic.ts";
 
 /** Writes the code for a value that is absent, given its `Fault`. That code must jump away. */
 export type Fail = (fault: Word) => void;
@@ -53,6 +63,7 @@ export function readWord(code: Code, from: Expr, size: number, space: Space, fai
 
 /** The kernel's eBPF had no signed division before 6.6. */
 export function arithmetic(code: Code, operator: Operator, left: Expr, right: Expr, fail: Fail): Expr {
+  if (isFloatOperator(operator)) return floatOperation(code, operator, left, right);
   if (operator === "shl" || operator === "shr" || operator === "sar") return binary(operator, left, and(right, 63));
   if (!divides(operator)) return binary(operator, left, right);
   const [dividend, divisor] = [code.let(left), code.let(right)];

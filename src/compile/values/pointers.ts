@@ -1,7 +1,8 @@
 /** Follows the pointers in a value that is already in a payload, and replaces each by a `Link` to a copy. */
-import { binary, type Expr, type Space } from "../../model/expression.ts";
+import { binary, type Expr, type Space, select } from "../../model/expression.ts";
 import { Fault, Link } from "../../model/payload.ts";
 import {
+  type Extent,
   type IndirectType,
   ITEM_LIMIT,
   isIndirect,
@@ -11,7 +12,8 @@ import {
   type VariantType,
 } from "../../model/types.ts";
 import type { Code, Variable } from "../ir/code.ts";
-import { add, alignUp, and, at, below, eq, gtu, lts, ne, or, shl, sub, type Word } from "../ir/words.ts";
+import { add, alignUp, and, at, below, eq, gtu, lts, or, shl, sub, type Word } from "../ir/words.ts";
+import { switchCase } from "./cases.ts";
 import { type Fail, readBytes } from "./fetch.ts";
 
 /** A payload that is being written into the shared memory. */
@@ -57,6 +59,8 @@ export interface Span {
   readonly address: Expr;
   readonly space: Space;
   readonly length?: Expr;
+  /** Where such text ends even without one. */
+  readonly most?: Expr;
   readonly cut?: Expr;
 }
 
@@ -79,7 +83,9 @@ export function spanOf(
   const span = { address: pointer, space: type.space };
   if (type.kind === "reference" || type.extent.kind === "terminated") {
     code.when(eq(pointer, 0), () => fail(Fault.isNull));
-    return type.kind === "reference" ? { ...span, length: code.let(size) } : span;
+    if (type.kind === "reference") return { ...span, length: code.let(size) };
+    const { most } = type.extent as Extent & { kind: "terminated" };
+    return most === undefined ? span : { ...span, most: code.let(holder(most)) };
   }
   const bound = code.let(holder(type.extent.offset));
   if (type.extent.kind === "end") return { ...span, length: code.let(sub(bound, pointer)) };
@@ -93,7 +99,7 @@ export function spanOf(
 export function readText(code: Code, to: Expr, size: number, span: Span, fail: Fail): Expr {
   const read = code.call(span.space === "kernel" ? "readKernelText" : "readUserText", to, size, span.address);
   code.when(lts(read, 1), () => fail(Fault.unreadable));
-  return sub(read, 1);
+  return span.most ? select(gtu(read, span.most), span.most, sub(read, 1)) : sub(read, 1);
 }
 
 function pointerInto(payload: Growing, offset: Word): Expr {
@@ -140,19 +146,9 @@ function followEach(payload: Growing, item: ValueType, from: Expr, length: Word,
   else payload.code.count(length, item.size, (index) => follow(payload, item, add(from, index), origin));
 }
 
-function followCase(payload: Growing, { tag, cases }: VariantType, offset: Expr, origin: Expr | undefined): void {
-  const { code } = payload;
-  const held = at(pointerInto(payload, offset), tag.offset, tag.size);
-  const chosen = code.let(tag.mask === undefined ? held : and(held, tag.mask));
-  code.block((done) => {
-    for (const one of cases.toSorted((a, b) => Number(a.tag === undefined) - Number(b.tag === undefined))) {
-      code.block((next) => {
-        if (one.tag !== undefined) code.jumpIf(ne(chosen, BigInt(one.tag)), next);
-        if (one.type) follow(payload, one.type, add(offset, one.offset), origin);
-        code.jump(done);
-      });
-    }
-  });
+function followCase(payload: Growing, type: VariantType, offset: Expr, origin: Expr | undefined): void {
+  const held = at(pointerInto(payload, offset), type.tag.offset, type.tag.size);
+  switchCase(payload.code, type, held, (one) => one.type && follow(payload, one.type, add(offset, one.offset), origin));
 }
 
 /** `offset` is where the value's own bytes are in the payload. */

@@ -14,6 +14,8 @@ import { LINK_RANGE, readText, type Span, spanOf } from "./pointers.ts";
 /** Text is read onto the stack this much at a time. */
 const CHUNK = 48;
 
+const TERMINATED: ValueType = { kind: "text", size: 8, pointer: 0, extent: { kind: "terminated" }, space: "user" };
+
 const ONES = 0x0101010101010101n;
 
 export function isText(type: ValueType): boolean {
@@ -67,6 +69,15 @@ export function matchText(around: Surroundings, value: Bound, { text, prefix, di
   if (span?.length) code.jumpIf((prefix ? ltu : ne)(span.length, literal.length), differs);
   else if (literal.includes(0) || literal.length > room) code.jump(differs);
   if (span?.cut && !prefix) code.when(span.cut, () => fail(Fault.noRoom));
+  if (span?.most) {
+    code.jumpIf(ltu(span.most, literal.length), differs);
+    if (!prefix) {
+      const match = (part: Partial<Match>) => () =>
+        matchText(around, { ...value, type: TERMINATED }, { text, differs, ...part }, fail);
+      code.when(eq(span.most, literal.length), match({ prefix: true }), match({}));
+      return;
+    }
+  }
   const length = Math.min(room, literal.length + (prefix || span?.length ? 0 : 1));
   const padded = Buffer.concat([literal, Buffer.alloc(16)]);
   const chunks = span ? chunksOfSpan(around, span, !span.length, fail) : chunksInPlace(around, value, fail);

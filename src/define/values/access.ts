@@ -4,7 +4,7 @@ import { nearest } from "../../model/nearest.ts";
 import type { Length } from "./languages/idiom.ts";
 import { idiomOf } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
-import { memberNames, NESTING_LIMIT, pathToMember } from "./members.ts";
+import { heldByCase, memberNames, NESTING_LIMIT, pathToMember } from "./members.ts";
 import {
   absent,
   advance,
@@ -108,7 +108,7 @@ function variantCase(holder: Operand, type: SourceStruct, name: string, space: S
   const { tag, cases = [] } = type.variants?.() ?? {};
   const chosen = cases.find(({ member }) => member.name === name);
   if (!chosen) return undefined;
-  const operand = step(holder, chosen.member, space);
+  const operand = step(holder, heldByCase(chosen.member), space);
   if (!tag) return operand;
   const width = Math.min(tag.type.size, 8) * 8;
   const word = bitsOf(holder.location, tag.offset * 8, width);

@@ -10,7 +10,7 @@ import { resultOf } from "./dwarf/result.ts";
 import { signatureOf } from "./dwarf/signature.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { localsAt, subprogramOf } from "./dwarf/visible.ts";
-import { findGlobal } from "./globals.ts";
+import { findEnumerator, findGlobal } from "./globals.ts";
 import { markerArguments } from "./marker.ts";
 import { absent, bitsOf, inWord, type Operand, UnknownValue } from "./operand.ts";
 import type { ValueScope, Variable } from "./scope.ts";
@@ -104,7 +104,10 @@ export function scopeAt(given: ValueSite): ValueScope {
       const own = markerOperands().map((operand, index) => ({ name: `$arg${index + 1}`, parameter: true, operand }));
       return [...own, ...state.variables.map((variable) => ({ ...variable, parameter: false }))];
     },
-    global: (global) => findGlobal(described().frame, global, described().func?.die),
+    global(global) {
+      const { frame, func } = described();
+      return findGlobal(frame, global, func?.die) ?? findEnumerator(binary, global, func?.die);
+    },
     fileAddress(offset) {
       const linked = binary.elf.addressOfOffset(offset);
       return linked === undefined ? undefined : new SiteFrame(given, undefined).object.address(linked);

@@ -49,7 +49,7 @@ function asText(operand: Operand, type: SourceType, text: string, space: Space):
   if (own.kind === "array" && own.element.size === 1 && (own.count ?? 0) > 1) {
     return { ...operand, type: { ...own, element: CHAR } };
   }
-  const holdsAddress = isWord(operand) && own.size === 8 && !(operand.untyped && location.kind === "memory");
+  const holdsAddress = isWord(operand) && own.size === 8 && !(operand.untyped === true && location.kind === "memory");
   if (holdsAddress) {
     const user = own.kind === "pointer" && own.space ? { space: own.space } : {};
     return { type: { ...type, ...user }, location, atEntry: operand.atEntry };

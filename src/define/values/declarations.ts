@@ -3,7 +3,7 @@ import { isGroup, type ValueSpec } from "../../model/probe.ts";
 import type { ValueType } from "../../model/types.ts";
 import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
-import { memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
+import { heldByCase, memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
 import { type Operand, UnknownValue } from "./operand.ts";
 import { castOperand } from "./resolve.ts";
 import type { ValueScope } from "./scope.ts";
@@ -125,7 +125,7 @@ class Declarations {
   }
 
   members(type: SourceStruct): string[] {
-    const cases = type.variants?.()?.cases.map(({ member }) => member) ?? [];
+    const cases = type.variants?.()?.cases.map(({ member }) => heldByCase(member)) ?? [];
     const own = [...new Set(memberNames(type))].filter((name) => name !== "" && !name.startsWith("_vptr"));
     return [...own.map((name) => ({ name, type: memberAt(type, name)!.type })), ...cases].map(
       (member) => `readonly ${key(member.name)}: ${this.spell(member.type)};`,

@@ -12,7 +12,7 @@ import {
 import type { Idiom } from "./languages/idiom.ts";
 import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
-import { NESTING_LIMIT } from "./members.ts";
+import { heldByCase, NESTING_LIMIT } from "./members.ts";
 import type { SourceArray, SourceMember, SourceStruct, SourceType, SourceVariants } from "./source-type.ts";
 
 /** Each pointer that is followed is more code at the probe, and each sequence a loop. */
@@ -176,8 +176,7 @@ function variant({ name, size }: SourceStruct, { tag, cases: sources }: SourceVa
     const label = { name: source.name, ...(value !== undefined && { tag: `${BigInt.asUintN(tagSize * 8, value)}` }) };
     const fields = source.type.kind === "struct" ? source.type.members() : [];
     if (fields.length === 0) return { ...label, offset: 0 };
-    const only = fields.length === 1 && fields[0]?.name === "0" ? fields[0] : undefined;
-    const { offset, type } = only ? member(only, source.offset, context) : member(source, 0, context);
+    const { offset, type } = member(heldByCase(source), 0, context);
     return { ...label, offset, type };
   });
   return { kind: "variant", name, size, tag: { offset: tag?.offset ?? 0, size: tagSize }, cases };

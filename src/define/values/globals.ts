@@ -6,7 +6,7 @@ import { constant, type Expr } from "../../model/expression.ts";
 import { guarded } from "./dwarf/evaluate.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { sourceType } from "./dwarf/types.ts";
-import { absent, inMemory, type Location, type Operand } from "./operand.ts";
+import { absent, inMemory, inWord, type Location, type Operand, UnknownValue } from "./operand.ts";
 import { biasOf } from "./other-objects.ts";
 import { RAW_WORD } from "./source-type.ts";
 
@@ -68,7 +68,11 @@ function bySymbol(frame: SiteFrame, name: string): Operand | undefined {
     const address = symbol.kind === "tls" ? frame.threadLocal(constant(symbol.address)) : frame.address(symbol.address);
     return bound(frame, name) ?? frame.memory(address, size);
   });
-  return { type: { ...RAW_WORD, size }, location, untyped: true };
+  return {
+    type: { ...RAW_WORD, size },
+    location,
+    untyped: symbol.size === 8 && symbol.address % 8 === 0 ? "word" : true,
+  };
 }
 
 /** In another object of the target. Where the site's own object refers to it, that is the copy in use. */
@@ -98,6 +102,22 @@ function own(frame: SiteFrame, name: string, from: Die | undefined): Operand | u
   if (others.some((other) => placeKey(other) !== placeKey(die))) return { type, location: ambiguous(name) };
   const supplied = die.flag(At.external) ? bound(frame, die.linkageName ?? name) : undefined;
   return { type, location: supplied ?? guarded(() => frame.variable(die)) };
+}
+
+/** `RED`, `Colour::RED`, or `paint::RED` for a plain enum in that namespace. */
+export function findEnumerator(object: Binary, name: string, from: Die | undefined): Operand | undefined {
+  const [, qualifier, own = name] = /^(.+)::(.+)$/s.exec(name) ?? [];
+  const isMeant = (scope: Die | undefined): boolean => `::${scope?.qualifiedName}`.endsWith(`::${qualifier}`);
+  const all = (object.dwarf?.enumeratorsNamed(own) ?? []).filter(
+    ({ parent }) => !qualifier || isMeant(parent) || isMeant(parent?.parent),
+  );
+  const near = all.filter(({ unit }) => unit === from?.origin.unit);
+  const [die, ...others] = near.length > 0 ? near : all;
+  const value = die?.bigint(At.const_value);
+  if (value === undefined) return undefined;
+  const differ = others.some((other) => other.bigint(At.const_value) !== value);
+  if (differ) throw new UnknownValue(`several enums have a ${name}`, `compare with the text "${own}" instead`);
+  return { type: sourceType(die!.parent), location: inWord(constant(value)) };
 }
 
 export function findGlobal(frame: SiteFrame, name: string, from: Die | undefined): Operand | undefined {

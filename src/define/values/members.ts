@@ -27,6 +27,12 @@ export function memberNames(struct: SourceStruct, depth = 0): string[] {
   return struct.members().flatMap((one) => (isSeeThrough(one) ? memberNames(one.type, depth + 1) : [one.name]));
 }
 
+/** What a case of a Rust enum stands for: its field if it has only one, without a name, as in `Some(3)`. */
+export function heldByCase(member: SourceMember): SourceMember {
+  const [only, other] = member.type.kind === "struct" ? member.type.members() : [];
+  return only?.name === "0" && !other ? { ...only, name: member.name, offset: member.offset + only.offset } : member;
+}
+
 export interface Found {
   readonly offset: number;
   readonly type: SourceType;

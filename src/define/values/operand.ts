@@ -27,8 +27,8 @@ export interface Operand {
   readonly length?: Expr;
   /** At a return: `location` holds at the function's entry, and is to be read there. */
   readonly atEntry?: true;
-  /** The type is only a default, so `:TYPE` says what is there instead of converting it. */
-  readonly untyped?: true;
+  /** The type is only a default, so `:TYPE` says what is there instead of converting it. A `word` may be a pointer. */
+  readonly untyped?: true | "word";
 }
 
 export const OPTIMISED_OUT = "it is optimised out here";
@@ -122,6 +122,15 @@ export function partsOf(location: Location, width: number, at = 0, from = 0): Pa
     else if (placed.width === part.width) parts.push({ ...placed, pointee: part.pointee });
   }
   return parts;
+}
+
+/** A location with the parts that it lacks taken from another. */
+export function filledIn(location: Location, other: Location | undefined): Location {
+  if (location.kind === "absent") return other ?? location;
+  if (location.kind === "memory" || other?.kind !== "parts") return location;
+  const isNew = ({ at, width }: Part): boolean =>
+    location.parts.every((part) => part.at >= at + width || at >= part.at + part.width);
+  return { kind: "parts", parts: [...location.parts, ...other.parts.filter(isNew)] };
 }
 
 /** What the pointer at byte `offset` points to, if it is one that the compiler removed. */

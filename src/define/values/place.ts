@@ -1,5 +1,6 @@
 /** Turns an operand into the plan's `Value`, with whatever is optimised out of it marked absent. */
 import { binary, constant, type Expr, extend, type Space } from "../../model/expression.ts";
+import { storedBytes } from "../../model/floats.ts";
 import type { Piece, Place, Value } from "../../model/plan.ts";
 import { absentType, isIndirect, type ValueType } from "../../model/types.ts";
 import { atSite, shownAs } from "./access.ts";
@@ -30,7 +31,7 @@ function available(type: ValueType, location: Location): ValueType {
     case "bits":
       return bitsOf(location, type.shift, type.width) ? type : missing;
     case "float":
-      return covers(location, Math.min(type.size, 10)) ? type : missing;
+      return covers(location, storedBytes(type)) ? type : missing;
     case "bool":
       // LLVM describes a bool that it narrowed as one bit.
       return bitsOf(location, 0, 1) ? type : missing;
@@ -101,7 +102,7 @@ function asSlice({ type, location, length }: Operand, space: Space): Operand | u
     one.kind === "array"
       ? { kind: "sequence", ...holder, extent: { kind: "count", offset: 8 }, element: one.element }
       : one.kind === "chars"
-        ? { kind: "text", ...holder, extent: { kind: "terminated" } }
+        ? { kind: "text", ...holder, extent: { kind: "terminated", most: 8 } }
         : one;
   const parts = [location.address, length].map((word, index) => ({ at: index * 64, width: 64, word }));
   return { type: { kind: "shown", name: type.name, size: 16, shown }, location: { kind: "parts", parts } };

@@ -1,7 +1,8 @@
 /** Reduces a source type to what a calling convention looks at. */
 import type { Leaf, Shape } from "../../arch/conventions/convention.ts";
+import { rustShape } from "./languages/rust-layout.ts";
 import { NESTING_LIMIT } from "./members.ts";
-import type { SourceMember, SourceStruct, SourceType } from "./source-type.ts";
+import type { SourceMember, SourceType } from "./source-type.ts";
 
 /** Go, which has the most registers for values, can pass this many bytes in them. */
 const REGISTER_BYTES = 256;
@@ -29,7 +30,12 @@ function gather(type: SourceType, offset: number, into: Gathered, depth: number)
     const wanted = size > REGISTER_BYTES || element.size === 0 ? Math.min(count, 1) : count;
     for (let index = 0; index < wanted; index++) gather(element, offset + index * element.size, into, depth + 1);
   } else if (size > 0) {
-    const float = type.kind === "float" ? (size > 8 ? "x87" : "float") : type.kind === "opaque" ? "float" : "integer";
+    const float =
+      type.kind === "float" && size > 8 && !type.quad
+        ? "x87"
+        : type.kind === "float" || type.kind === "opaque"
+          ? "float"
+          : "integer";
     into.leaves.push({ offset, size, kind: type.kind === "array" ? "vector" : float });
     into.alignment = Math.max(into.alignment, size);
   }
@@ -47,10 +53,7 @@ export function shapeOf(type: SourceType): Shape | undefined {
   const found: Gathered = { leaves: [], alignment: 1 };
   const byReference = type.kind === "struct" && type.passedByReference?.();
   if (byReference) return { size, alignment: 8, byReference };
-  if (type.kind === "struct" && type.language === "rust") {
-    const leaves = rustScalars(type, 0, 0);
-    return { size, alignment: type.alignment ?? 8, ...(leaves ? { leaves } : { aggregate: true }) };
-  }
+  if (type.kind === "struct" && type.language === "rust") return rustShape(type);
   gather(type, 0, found, 0);
   if (found.unknown) return undefined;
   const packed = size % found.alignment !== 0 || found.leaves.some((leaf) => leaf.offset % leaf.size !== 0);
@@ -62,34 +65,4 @@ export function shapeOf(type: SourceType): Shape | undefined {
     ...((type.kind === "struct" || type.kind === "array") && { aggregate: true }),
     ...(type.kind === "struct" && type.complex && { complex: true }),
   };
-}
-
-/** The one or two scalars that rustc keeps a value as, if it does. */
-function rustScalars(type: SourceType, offset: number, depth: number): Leaf[] | undefined {
-  if (type.size === 0) return [];
-  if (type.kind === "array" || depth > NESTING_LIMIT) return undefined;
-  if (type.kind !== "struct") return [{ offset, size: type.size, kind: type.kind === "float" ? "float" : "integer" }];
-  if (type.variants?.()) return rustEnumScalars(type, offset, depth);
-  const fields = type.members().filter((member) => member.type.size > 0);
-  const each = fields.map((member) => rustScalars(member.type, offset + member.offset, depth + 1));
-  if (fields.length <= 1) return each[0] ?? (fields.length === 0 ? [] : undefined);
-  if (type.union || fields.length > 2 || each.some((leaves) => leaves?.length !== 1)) return undefined;
-  return each.flatMap((leaves) => leaves ?? []).sort((a, b) => a.offset - b.offset);
-}
-
-function rustEnumScalars(type: SourceStruct, offset: number, depth: number): Leaf[] | undefined {
-  const { tag, cases } = type.variants!()!;
-  const each = cases.map(({ member }) => rustScalars(member.type, offset + member.offset, depth + 1));
-  if (each.includes(undefined)) return undefined;
-  const filled = each.filter((leaves) => leaves !== undefined).filter((leaves) => leaves.length > 0);
-  const [first = []] = filled;
-  if (filled.some((leaves) => JSON.stringify(leaves) !== JSON.stringify(first))) return undefined;
-  // The case without a tag of its own holds the others' tags among the values that it cannot have.
-  if (!tag || cases.some((one) => one.tag === undefined)) {
-    const end = Math.max(...first.map((leaf) => leaf.offset + leaf.size));
-    return filled.length <= 1 || end - offset === type.size ? first : undefined;
-  }
-  return first.length > 1
-    ? undefined
-    : [{ offset: offset + tag.offset, size: tag.type.size, kind: "integer" }, ...first];
 }

@@ -4,7 +4,7 @@
  * cyclic or large is behind a function, and is read when asked for.
  */
 import type { Space } from "../../model/expression.ts";
-import type { BoolType, EnumType, IntType, ValueType } from "../../model/types.ts";
+import type { BoolType, EnumType, FloatType, IntType, ValueType } from "../../model/types.ts";
 
 export type Language = "c" | "c++" | "rust" | "go";
 
@@ -15,7 +15,7 @@ interface Named {
 }
 
 /** An integer with the style `char` makes text of pointers to it and of arrays of it. */
-export type SourceScalar = (IntType | BoolType | EnumType | (Named & { readonly kind: "float" })) & Named;
+export type SourceScalar = (IntType | BoolType | EnumType | FloatType) & Named;
 
 export interface SourcePointer extends Named {
   readonly kind: "pointer";
@@ -54,6 +54,8 @@ export interface SourceStruct extends Named {
   readonly members: () => readonly SourceMember[];
   readonly union?: true;
   readonly language?: Language;
+  /** The minor version of the rustc that laid it out. */
+  readonly rustc?: number;
   /** Its own name with its namespaces, whatever typedef it was reached through. */
   readonly qualifiedName?: () => string;
   readonly templateArguments?: () => readonly SourceType[];

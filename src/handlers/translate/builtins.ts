@@ -1,7 +1,7 @@
 /** The functions and methods of JavaScript that a handler can call. */
 import { eq } from "../../compile/ir/words.ts";
-import { numberOf } from "../../compile/values/condition.ts";
 import { isNotANumber } from "../../compile/values/floats.ts";
+import { numberOf } from "../../compile/values/numbers.ts";
 import { Fault } from "../../model/payload.ts";
 import { familyOf, ordered, truthy } from "../values/compare.ts";
 import { boundsOf, held, magnitude, narrowed, type Rounding } from "../values/integers.ts";

@@ -1,9 +1,10 @@
 /** Truthiness, equality and order, as JavaScript has them. */
 import { and, eq, ne, not, or, word, xor } from "../../compile/ir/words.ts";
-import { compareNumbers, equalText, type Numeric, numberOf } from "../../compile/values/condition.ts";
+import { equalText } from "../../compile/values/condition.ts";
 import { Digest } from "../../compile/values/digest.ts";
 import type { Fail } from "../../compile/values/fetch.ts";
 import { isNotANumber, orderedConstant } from "../../compile/values/floats.ts";
+import { compareNumbers, type Numeric, numberOf } from "../../compile/values/numbers.ts";
 import { bytesOf, integerOf, isInteger } from "../../compile/values/place.ts";
 import type { Expr } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";

@@ -89,7 +89,7 @@ function pinned(run: Run, bound: Bound): Bound {
     type.kind !== "text"
       ? [0]
       : type.extent.kind === "terminated"
-        ? [type.pointer]
+        ? [type.pointer, ...(type.extent.most === undefined ? [] : [type.extent.most])]
         : [type.pointer, type.extent.offset];
   if (type.kind !== "text" && (type.size > 8 || (type.kind !== "float" && !isInteger(type)))) return bound;
   const size = Math.min(8, type.size);

@@ -1,5 +1,5 @@
 /** Evaluates `--if` on recorded values, by the rules in model/condition.ts. */
-import type { Condition, ConditionOperator } from "../../model/condition.ts";
+import { type Condition, type ConditionOperator, isShift } from "../../model/condition.ts";
 import { narrow } from "../../model/decode.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { HitBatch } from "../../model/records.ts";
@@ -108,10 +108,12 @@ function comparison(operator: ConditionOperator, one: Operand, other: Operand): 
   if (ordered && (left.kind === "text" || right.kind === "text")) {
     throw new SondeError(`text cannot be compared with ${operator}`, "compare it with == or !=");
   }
+  const floats = left.kind === "float" || right.kind === "float";
   const read = (batch: HitBatch, hit: number) => {
     const a = left.read(batch, hit);
     const b = right.read(batch, hit);
     if (a === undefined || b === undefined) return undefined;
+    if (floats) return compare(Number(a), Number(b)) ? 1 : 0;
     if (typeof a !== "string" && typeof b !== "string") return compare(a ?? 0, b ?? 0) ? 1 : 0;
     return ordered ? undefined : Number((a === b) === (operator === "=="));
   };
@@ -128,7 +130,24 @@ function byName(side: Operand, other: Operand): Operand {
   };
 }
 
+const FLOAT_ARITHMETIC: Partial<Record<ConditionOperator, (a: number, b: number) => number | undefined>> = {
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "/": (a, b) => (b === 0 ? undefined : a / b),
+};
+
 function arithmetic(operator: ConditionOperator, left: Operand, right: Operand): Operand {
+  const kinds = [left.kind, right.kind];
+  const float = kinds.includes("float") && !kinds.includes("text") && FLOAT_ARITHMETIC[operator];
+  if (float) {
+    const read = (batch: HitBatch, hit: number) => {
+      const a = left.read(batch, hit);
+      const b = right.read(batch, hit);
+      return a === undefined || b === undefined ? undefined : float(Number(a), Number(b));
+    };
+    return { kind: "float", read };
+  }
   for (const { kind } of [left, right]) {
     if (kind === "float" || kind === "text") {
       throw new SondeError(
@@ -138,7 +157,7 @@ function arithmetic(operator: ConditionOperator, left: Operand, right: Operand):
     }
   }
   const [exact, quick] = ARITHMETIC[operator]!;
-  const unsigned = left.kind === "unsigned" || right.kind === "unsigned";
+  const unsigned = left.kind === "unsigned" || (right.kind === "unsigned" && !isShift(operator));
   const wrap = unsigned ? BigInt.asUintN : BigInt.asIntN;
   const divides = operator === "/" || operator === "%";
   const read = (batch: HitBatch, hit: number) => {

@@ -4,7 +4,7 @@ import { SondeError } from "../../model/errors.ts";
 import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
 import { Fault, type Field, type Format } from "../../model/payload.ts";
 import type { HitBatch } from "../../model/records.ts";
-import type { ValueType } from "../../model/types.ts";
+import { isText, type ValueType } from "../../model/types.ts";
 import { type Operand, type Scalar, UNKNOWN } from "./condition.ts";
 
 /** Nothing if the format does not have the value. */
@@ -46,15 +46,14 @@ function traitsOf(type: ValueType, text: string): Omit<Operand, "read"> {
     case "float":
       return { kind: "float" };
     case "bits":
-      return traitsOf(type.of, text);
+      return { ...traitsOf(type.of, text), ...(type.width < 64 && { kind: "signed" }) };
     case "reference":
-      return traitsOf(type.target, text);
+      return { kind: isText(type.target) ? "text" : "signed" };
     case "variant":
     case "absent":
       return { kind: "any" };
     default:
-      if (type.kind === "text" || type.kind === "chars" || (type.kind === "dataLoc" && !type.element))
-        return { kind: "text" };
+      if (isText(type)) return { kind: "text" };
       throw new SondeError(
         `${text} has several parts, so a condition cannot use it`,
         `name one, as in ${text}.member or ${text}[0]`,
@@ -64,7 +63,6 @@ function traitsOf(type: ValueType, text: string): Omit<Operand, "read"> {
 
 /** The type with its enum or pointer as the integer that it is. */
 function asNumber(type: ValueType): ValueType {
-  if (type.kind === "reference") return { ...type, target: asNumber(type.target) };
   if (type.kind === "bits" && type.of.kind === "enum") return { ...type, of: { ...type.of, kind: "int" } };
   if (type.kind === "pointer") return { ...type, kind: "int", signed: false };
   return type.kind === "enum" ? { ...type, kind: "int" } : type;
@@ -75,7 +73,10 @@ function decoding(field: Field): Operand["read"] {
   return (batch, hit): Scalar => {
     const { values, absent } = decodeValues(fields, batch.data, batch.offset[hit]!, batch.size[hit]!);
     const { value } = values;
-    if (absent || (typeof value === "object" && value !== null)) return undefined;
+    if (value === null) return absent ? undefined : null;
+    if (field.type.kind === "reference" && !isText(field.type.target)) return 1;
+    // A variant that holds something goes by the name of its case.
+    if (typeof value === "object") return Object.keys(value)[0];
     return typeof value === "boolean" ? Number(value) : value;
   };
 }

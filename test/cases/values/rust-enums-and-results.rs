@@ -9,6 +9,9 @@
 // values: [{"$retval":{"Some":11}},{"$retval":"None"},{"text":"12","$retval":{"Ok":12}},{"text":"x","$retval":{"Err":"bad x"}},{"$retval":[1,2,3]},{"$retval":{"0":7,"1":8,"2":9}},{"$retval":{"Some":"ab"}},{"$retval":{"Err":-3}},{"$retval":{"Err":9}}]
 // sonde: trace 'a=shop::pick%return $retval' 'b=shop::parse%return text $retval' 'c=shop::small%return $retval' 'd=shop::triple%return $retval' 'e=shop::word%return $retval' 'f=shop::either%return $retval' 'g=shop::uneven%return $retval' -- ./fast
 // values: [{"$retval":{"Some":11}},{"$retval":"None"},{"text":"12","$retval":{"Ok":12}},{"text":"x","$retval":{"Err":"bad x"}},{"$retval":[1,2,3]},{"$retval":{"0":7,"1":8,"2":9}},{"$retval":{"Some":"ab"}},{"$retval":{"Err":-3}},{"$retval":{"Err":9}}]
+// sonde: count --if 'maybe == "Some" && shape != "Empty" && maybe.Some == 5' --by name shop::pick -- ./slow
+// records: [{"key":[{"Some":"five"}],"count":1}]
+// hits: {"shop::pick":1}
 use std::hint::black_box;
 use std::rc::Rc;
 

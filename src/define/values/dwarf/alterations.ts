@@ -17,8 +17,12 @@ function isClone(binary: Binary, func: Die, kinds: RegExp): boolean {
   return func.entry !== undefined && binary.symbols.at(func.entry).some(({ name }) => kinds.test(name));
 }
 
+export function isByLlvm(die: Die): boolean {
+  return /clang|LLVM/.test(die.unit.producer);
+}
+
 /** LLVM says so with DW_CC_nocall. */
-function isUnconventional(func: Die): boolean {
+export function isUnconventional(func: Die): boolean {
   return (func.number(At.calling_convention) ?? DW_CC_normal) !== DW_CC_normal;
 }
 
@@ -51,9 +55,30 @@ export function keepsResult(binary: Binary, func: Die, result: Location): boolea
   // LLVM keeps a hidden pointer to the result for as long as anything is written there.
   if (result.kind === "memory") return isUnconventional(func);
   if (binary.machine !== "x86-64") return false;
+  return registersIn(result).every((register) => isTaken(binary, func.entry!, register));
+}
+
+/** LLVM's callers need not pass a parameter that the function never reads. gcc makes a clone for that. */
+export function keepsParameter(binary: Binary, func: Die, parameter: Location): boolean {
+  return !isByLlvm(func) || parameter.kind !== "parts" || isRead(binary, func, parameter);
+}
+
+function isRead(binary: Binary, { entry }: Die, location: Location & { kind: "parts" }): boolean {
+  if (binary.machine !== "x86-64" || entry === undefined) return false;
+  return registersIn(location).every((register) => useOf(binary, entry, register) === "read");
+}
+
+/** gcc may name, for the whole of a function, registers that its first instructions only move a parameter to. */
+export function isMovedThere(binary: Binary, func: Die, stated: Location, passed: Location): boolean {
+  if (stated.kind !== "parts" || passed.kind !== "parts") return false;
+  if (registersIn(stated).every((register) => registersIn(passed).includes(register))) return false;
+  return isRead(binary, func, passed) && !isRead(binary, func, stated);
+}
+
+function registersIn({ parts }: Location & { kind: "parts" }): number[] {
   const registers = new Set<number>();
-  for (const part of result.parts) {
+  for (const part of parts) {
     if ("word" in part) walk(part.word, (node) => node.op !== "register" || Boolean(registers.add(node.number)));
   }
-  return [...registers].every((register) => isTaken(binary, func.entry!, register));
+  return [...registers];
 }

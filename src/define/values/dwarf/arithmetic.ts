@@ -1,7 +1,7 @@
 /** The entries of a DWARF expression's stack, and the operations on them (DWARF 5, section 2.5.1). */
 import { At, Encoding } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
-import { binary, constant, type Expr, extend, type Operator, select } from "../../../model/expression.ts";
+import { binary, constant, type Expr, extend, multiplyHigh, type Operator, select } from "../../../model/expression.ts";
 
 /** Says why a value is absent. It never leaves the evaluator. */
 export class Unknowable extends Error {}
@@ -40,13 +40,42 @@ export function generic(word: Expr): Entry {
 }
 
 function refuseFloat(): never {
-  throw new Unknowable("it is stored nowhere, and its formula needs floating-point arithmetic");
+  throw new Unknowable("it is stored nowhere, and sonde cannot do the floating-point arithmetic of its formula");
+}
+
+function asDouble({ type, low }: Entry): Expr {
+  if (type.kind !== "float" || (type.size !== 4 && type.size !== 8)) refuseFloat();
+  return type.size === 4 ? binary("fwiden", low, 0) : low;
+}
+
+/** A double has bits enough that a 32-bit sum, product or quotient is still right when it is rounded twice. */
+function fromDouble(type: BaseType, double: Expr): Entry {
+  if (type.size > 8 || (type.kind === "float" && type.size < 4)) refuseFloat();
+  if (type.kind !== "float") return entry(type, binary("ftruncate", double, 0));
+  return entry(type, type.size === 4 ? binary("fnarrow", double, 0) : double);
+}
+
+function operateFloat(name: BinaryOperator, left: Entry, right: Entry): Entry {
+  const [a, b] = [asDouble(left), asDouble(right)];
+  if (name === "plus" || name === "minus")
+    return fromDouble(left.type, binary("fadd", a, name === "plus" ? b : binary("xor", b, 1n << 63n)));
+  if (name === "mul" || name === "div") return fromDouble(left.type, binary(name === "mul" ? "fmul" : "fdiv", a, b));
+  const equal = binary("feq", a, b);
+  if (name === "eq" || name === "ne") return generic(binary("xor", equal, Number(name === "ne")));
+  const less = name === "lt" || name === "le" ? binary("flt", a, b) : binary("flt", b, a);
+  if (name === "lt" || name === "gt") return generic(less);
+  return name === "le" || name === "ge" ? generic(binary("or", less, equal)) : refuseFloat();
 }
 
 export function convert(value: Entry, type: BaseType): Entry {
   const from = value.type;
-  if (from.kind === "float" || type.kind === "float")
-    return from.kind === type.kind && from.size === type.size ? value : refuseFloat();
+  if (from.kind === type.kind && from.size === type.size) return value;
+  if (from.kind === "float") return fromDouble(type, asDouble(value));
+  if (type.kind === "float") {
+    // A 64-bit integer would be rounded twice on its way to a 32-bit float.
+    if (from.size > type.size) refuseFloat();
+    return fromDouble(type, binary(from.kind === "unsigned" ? "funsigned" : "fsigned", value.low, 0));
+  }
   return entry(type, value.low, value.high ?? (from.kind === "signed" ? binary("sar", value.low, 63) : ZERO));
 }
 
@@ -100,7 +129,7 @@ export function isBinaryOperator(name: string): name is BinaryOperator {
 
 export function operate(name: BinaryOperator, left: Entry, right: Entry): Entry {
   const { type } = left;
-  if (type.kind === "float" || right.type.kind === "float") refuseFloat();
+  if (type.kind === "float" || right.type.kind === "float") return operateFloat(name, left, right);
   if (type.size > 8) return operateWide(name, left, right);
   // The generic type is signed, except that its remainder is not.
   const signed = type.kind === "signed" || (type.kind === "generic" && name !== "mod");
@@ -112,14 +141,6 @@ export function operate(name: BinaryOperator, left: Entry, right: Entry): Entry 
   }
   const result = binary(operator, left.low, right.low);
   return ["eq", "ne", "lt", "le", "gt", "ge"].includes(name) ? generic(result) : entry(type, result);
-}
-
-/** The upper half of an unsigned 128-bit product. */
-function multiplyHigh(a: Expr, b: Expr): Expr {
-  const [a0, a1, b0, b1] = [extend(a, 32, false), binary("shr", a, 32), extend(b, 32, false), binary("shr", b, 32)];
-  const middle = binary("add", binary("mul", a1, b0), binary("shr", binary("mul", a0, b0), 32));
-  const carry = binary("shr", binary("add", binary("mul", a0, b1), extend(middle, 32, false)), 32);
-  return binary("add", binary("add", binary("mul", a1, b1), binary("shr", middle, 32)), carry);
 }
 
 /** Compilers use 128 bits mostly to divide by multiplying. */

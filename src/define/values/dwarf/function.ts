@@ -3,8 +3,18 @@
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import { parameterLocations } from "../convention.ts";
-import { absent, bitsOf, covers, inMemory, type Location, OPTIMISED_OUT, type Operand, partsOf } from "../operand.ts";
-import { mayPassOtherwise } from "./alterations.ts";
+import {
+  absent,
+  bitsOf,
+  covers,
+  filledIn,
+  inMemory,
+  type Location,
+  OPTIMISED_OUT,
+  type Operand,
+  partsOf,
+} from "../operand.ts";
+import { isByLlvm, isMovedThere, keepsParameter, mayPassOtherwise } from "./alterations.ts";
 import { arrayLength } from "./array-length.ts";
 import { guarded } from "./evaluate.ts";
 import { hasUnlistedParameters, UNLISTED } from "./go.ts";
@@ -17,6 +27,13 @@ import { parametersOf } from "./visible.ts";
 
 /** The largest parameter that is copied, word by word, from the entry to a site in the prologue. */
 const COPIED_BYTES = 64;
+
+/** With `-g1` or line tables only, a function has a name and nothing else. */
+function isDescribed({ origin: func }: Die): boolean {
+  if (func.type || func.flag(At.prototyped) || languageOf(func) === "go") return true;
+  const telling: number[] = [Tag.formal_parameter, Tag.variable, Tag.lexical_block, Tag.base_type];
+  return [func, func.unit.root].some(({ children }) => children.some(({ tag }) => telling.includes(tag)));
+}
 
 export class FunctionAtSite {
   readonly parameters: readonly Die[];
@@ -33,12 +50,8 @@ export class FunctionAtSite {
     return this.die.tag !== Tag.subprogram;
   }
 
-  /** With `-g1` or line tables only, a function has a name and nothing else. */
   get isDescribed(): boolean {
-    const { die } = this;
-    if (this.parameters.length > 0 || die.type || die.flag(At.prototyped) || languageOf(die) === "go") return true;
-    if (die.origin.children.some(({ tag }) => tag === Tag.variable || tag === Tag.lexical_block)) return true;
-    return die.origin.unit.root.children.some(({ tag }) => tag === Tag.base_type);
+    return isDescribed(this.die) || isDescribed(this.frame.subprogram ?? this.die);
   }
 
   /** Whether it may have been passed more than its parameters. */
@@ -70,17 +83,27 @@ export class FunctionAtSite {
     if (language === "go" && !hasUnlistedParameters(binary, this.die)) return byConvention();
     const described = frame.variable(die);
     if (language === "go") return die.name?.startsWith("&") ? absent(UNLISTED) : described;
+    const { size } = sourceType(die.type);
     const list = die.locations(At.location);
-    if (!list) return described;
-    const operations = entryAt(list, frame.site.address, 0, die)?.operations ?? [];
+    if (!list && (described.kind !== "absent" || isByLlvm(this.die))) return described;
+    const operations = entryAt(list ?? [], frame.site.address, 0, die)?.operations ?? [];
     const unwritten = operations.some(({ op }) => op === "fbreg") && !isAboveFrame(described);
-    if (described.kind !== "absent" && !isSingle(list) && !unwritten) return described;
+    const premature = isSingle(list) || unwritten;
+    if (!premature && covers(described, size)) return described;
+    const stated = unwritten ? absent(NO_FRAME) : described;
+    if (language === "rust") {
+      const rewound = beforePrologue(frame, die, size);
+      return premature ? (rewound ?? stated) : filledIn(described, rewound);
+    }
     // A list that starts late may start with a value that the body has assigned.
-    const rewound = isSingle(list) || unwritten || language === "rust" ? beforePrologue(frame, die) : undefined;
-    if (rewound && (language === "rust" || covers(rewound, sourceType(die.type).size))) return rewound;
-    const conventional = mayPassOtherwise(binary, this.die) || language === "rust" ? undefined : byConvention();
-    if (conventional && conventional.kind !== "absent") return conventional;
-    return rewound ?? (unwritten ? absent(NO_FRAME) : described);
+    const rewound = premature ? beforePrologue(frame, die, size) : undefined;
+    const conventional = mayPassOtherwise(binary, this.die) ? undefined : byConvention();
+    const isStale = (found: Location): boolean =>
+      conventional !== undefined && described.kind === "parts" && isMovedThere(binary, this.die, found, conventional);
+    if (rewound && covers(rewound, size) && !isStale(rewound)) return rewound;
+    if (conventional && conventional.kind !== "absent" && (premature || keepsParameter(binary, this.die, conventional)))
+      return conventional;
+    return rewound ?? stated;
   }
 
   /** A parameter as it was passed. At a return it is `atEntry`; anywhere else its words are carried over. */
@@ -123,7 +146,8 @@ export class FunctionAtSite {
 
 /** At the first instruction, only what the caller put on the stack is above the stack pointer. */
 function isAboveFrame(location: Location): boolean {
-  if (location.kind !== "memory" || location.address.op !== "binary") return false;
-  const { operator, left, right } = location.address;
-  return operator === "add" && left.op === "register" && right.op === "const" && right.value > 0n;
+  if (location.kind !== "memory") return false;
+  const slot = location.address.op === "load" ? location.address.address : location.address;
+  if (slot.op !== "binary") return false;
+  return slot.operator === "add" && slot.left.op === "register" && slot.right.op === "const" && slot.right.value > 0n;
 }

@@ -1,14 +1,14 @@
 /** Finds a parameter at the first instruction from where the debug information has it once the prologue has run. */
 
 import { type Bytes, bytesOf, frameOffset, Prologue, wordFrom } from "../../../arch/x86/prologue.ts";
+import { At } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import type { Address } from "../../../model/address.ts";
 import { binary, type Expr, extend } from "../../../model/expression.ts";
 import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
-import { inMemory, type Location, type Part } from "../operand.ts";
+import { filledIn, inMemory, type Location, type Part } from "../operand.ts";
 import { isFrameSlot } from "./location-lists.ts";
 import { SiteFrame } from "./site-frame.ts";
-import { sourceType } from "./types.ts";
 
 const LONGEST_PROLOGUE = 4096;
 
@@ -80,17 +80,24 @@ class Rewinder {
   }
 }
 
-/** @param frame at the first instruction */
-export function beforePrologue(frame: SiteFrame, parameter: Die): Location | undefined {
+function rewoundFrom(frame: SiteFrame, parameter: Die, size: number, address: Address): Location | undefined {
   const { site, subprogram } = frame;
-  const body = subprogram && site.binary.machine === "x86-64" && !site.kernel ? bodyStart(subprogram) : undefined;
-  if (body === undefined || body - site.address > LONGEST_PROLOGUE) return undefined;
-  const code = body > site.address ? site.binary.bytesAt(site.address, body - site.address) : Buffer.alloc(0);
+  const code = address > site.address ? site.binary.bytesAt(site.address, address - site.address) : Buffer.alloc(0);
   if (!code) return undefined;
   const prologue = new Prologue(code, site.address);
   if (!prologue.complete && !isFrameSlot(parameter)) return undefined;
-  const then = prologue.complete
-    ? new SiteFrame({ ...site, address: body, kind: "point", view: 0 }, subprogram)
-    : frame;
-  return new Rewinder(prologue).location(then.variable(parameter), sourceType(parameter.type).size);
+  const then = prologue.complete ? new SiteFrame({ ...site, address, kind: "point", view: 0 }, subprogram) : frame;
+  return new Rewinder(prologue).location(then.variable(parameter), size);
+}
+
+/** @param frame at the first instruction */
+export function beforePrologue(frame: SiteFrame, parameter: Die, size: number): Location | undefined {
+  const { site, subprogram } = frame;
+  const body = subprogram && site.binary.machine === "x86-64" && !site.kernel ? bodyStart(subprogram) : undefined;
+  if (body === undefined || body - site.address > LONGEST_PROLOGUE) return undefined;
+  // The body may start in a gap of the list, with the parameter's register already reused.
+  const starts = (parameter.locations(At.location) ?? []).map(({ start }) => start);
+  return [body, ...starts.filter((start) => start > site.address && start < body)]
+    .flatMap((address) => rewoundFrom(frame, parameter, size, address) ?? [])
+    .reduce<Location | undefined>((found, more) => (found ? filledIn(found, more) : more), undefined);
 }

@@ -14,6 +14,7 @@ import { type Entry, Unknowable } from "./arithmetic.ts";
 import { passedByCallers } from "./call-sites.ts";
 import { evaluateLocation, evaluateValue, type Frame } from "./evaluate.ts";
 import { repairedForGo } from "./go.ts";
+import { repairedForLlvm } from "./llvm.ts";
 import { entryAt } from "./location-lists.ts";
 import { sourceType } from "./types.ts";
 
@@ -175,7 +176,7 @@ export class SiteFrame implements Frame {
     if (!list) return constantValue(die);
     const written = entryAt(list, this.site.address, this.site.view, die)?.operations ?? [];
     const operations = die.unit.language === "go" ? repairedForGo(this.site.binary, die, written) : written;
-    return this.nested(() => evaluateLocation(operations, type.size || 8, this));
+    return this.nested(() => repairedForLlvm(this, die, evaluateLocation(operations, type.size || 8, this)));
   }
 }
 

@@ -95,8 +95,10 @@ function definition(die: Die): Die | undefined {
 
 function float(die: Die, name: string, size: number): SourceType {
   const x87 = size === 16 && /long double|_Float64x|__float80/.test(die.name ?? "");
-  if (size === 4 || size === 8 || x87) return { kind: "float", name, size };
-  return { ...opaque(name, size, `it is a float of ${size * 8} bits, which sonde cannot show`), float: true };
+  if (size === 16 && !x87) return { kind: "float", name, size, quad: true };
+  if (size === 4 || size === 8 || x87 || (size === 2 && !die.name?.includes("bf")))
+    return { kind: "float", name, size };
+  return { ...opaque(name, size, `it is a float of a format that sonde cannot show`), float: true };
 }
 
 function base(die: Die, name: string, size: number): SourceType {
@@ -198,6 +200,10 @@ function variants(die: Die): SourceVariants | undefined {
   return { tag: tag && member(tag), cases };
 }
 
+function rustcOf({ unit }: Die): number {
+  return Number(/rustc version 1\.(\d+)/.exec(unit.producer)?.[1] ?? Infinity);
+}
+
 function struct(die: Die, name: string): SourceType {
   const language = languageOf(die);
   const members = once(() => storedMembers(die).map(member));
@@ -212,7 +218,7 @@ function struct(die: Die, name: string): SourceType {
     templateArguments: () =>
       die.children.filter((one) => one.tag === Tag.template_type_parameter).map((one) => sourceType(one.type)),
     ...(die.tag === Tag.union_type && { union: true }),
-    ...(language === "rust" && { variants: once(() => variants(die)) }),
+    ...(language === "rust" && { variants: once(() => variants(die)), rustc: rustcOf(die) }),
     ...(language === "c++" && { passedByReference: () => copiesByCode(die, members()) }),
   };
 }

@@ -18,8 +18,17 @@ function declaredIn(scope: Die, abstract = false): Die[] {
   });
 }
 
-/** In the order of the source, with those that this copy of the code dropped. */
+/** rustc declares a variable again for each way in which its function was inlined. */
 function variablesOf(scope: Die): Die[] {
+  const all = withDropped(scope);
+  if (scope.unit.language !== "rust") return all;
+  const twins = (die: Die): Die[] => all.filter((one) => one.name === die.name && one.declLine === die.declLine);
+  const isKept = (die: Die): boolean => die.has(At.location) || die.has(At.const_value);
+  return all.filter((die) => !die.name || die === (twins(die).find(isKept) ?? twins(die)[0]));
+}
+
+/** In the order of the source, with those that this copy of the code dropped. */
+function withDropped(scope: Die): Die[] {
   const own = declaredIn(scope);
   if (scope.origin === scope) return own;
   const copies = new Map(own.map((die) => [die.origin, die]));

@@ -1,0 +1,3 @@
+import { testRandomConditions } from "./conditions.ts";
+
+testRandomConditions(60);

@@ -1,0 +1,3 @@
+import { testAgainstGdb } from "./differential.ts";
+
+testAgainstGdb(60, false);
