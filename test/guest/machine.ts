@@ -6,6 +6,7 @@ import os from "node:os";
 import path from "node:path";
 import readline from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readProc, threadsOf } from "../../src/linux/proc.ts";
 import { ROOT } from "../support/run.ts";
 import { CACHE, type KernelFiles } from "./kernels.ts";
 
@@ -62,7 +63,7 @@ function qemuArguments({ root, release }: KernelFiles): string[] {
     -chardev socket,id=ro,path=ro.sock -device vhost-user-fs-pci,chardev=ro,tag=ro
     -chardev socket,id=rw,path=rw.sock -device vhost-user-fs-pci,chardev=rw,tag=rw`;
   const kernel = ["-kernel", `${root}/boot/vmlinuz-${release}`];
-  return [...options.split(/\s+/), ...kernel, "-append", "console=ttyS0 quiet panic=-1 tsc=reliable"];
+  return [...options.split(/\s+/), ...kernel, "-append", "console=ttyS0 quiet panic=-1 tsc=reliable no_timer_check"];
 }
 
 export class Machine {
@@ -128,10 +129,17 @@ export class Machine {
     }
   }
 
+  /** Seconds, which stand still while the host is too busy to run the guest. */
+  private clock(): number {
+    const waits = threadsOf(this.qemu?.pid ?? 0).map((tid) => Number(readProc(tid, "schedstat").split(" ")[1] ?? 0));
+    return performance.now() / 1e3 - Math.max(0, ...waits) / 1e9;
+  }
+
   private async answer(seconds: number): Promise<string> {
-    const timer = setTimeout(() => this.qemu?.kill("SIGKILL"), seconds * 1000);
+    const deadline = this.clock() + seconds;
+    const timer = setInterval(() => this.clock() > deadline && this.qemu?.kill("SIGKILL"), 1000);
     const line = await this.lines?.next();
-    clearTimeout(timer);
+    clearInterval(timer);
     if (line?.done === false) return line.value;
     throw this.failure(this.qemu?.killed ? `no answer in ${seconds} s` : "it stopped");
   }

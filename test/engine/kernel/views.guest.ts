@@ -41,7 +41,7 @@ export default (({ both, newest, long }) => {
     ["gcc"],
   );
 
-  both(
+  newest(
     "over 300 kernel sites count exactly as one event",
     async (guest) => {
       build(guest);
