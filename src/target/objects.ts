@@ -43,9 +43,11 @@ function permittedMaps(pid: number): MapEntry[] {
 }
 
 function* mappedObjects(pid: number, binaries: Binaries): Generator<Binary> {
-  const code = permittedMaps(pid).filter((entry) => entry.permissions.includes("x") && entry.name.startsWith("/"));
-  if (code.length === 0) throw new SondeError(`process ${pid} runs no program: it is a kernel thread, or has ended`);
+  const files = permittedMaps(pid).filter((entry) => entry.name.startsWith("/"));
+  if (files.length === 0) throw new SondeError(`process ${pid} runs no program: it is a kernel thread, or has ended`);
   const program = fs.readlinkSync(`/proc/${pid}/exe`).replace(/ \(deleted\)$/, "");
+  // A program may have replaced all of its code by an anonymous copy.
+  const code = files.filter((entry) => entry.permissions.includes("x") || entry.name === program);
   const [ours, theirs] = ["/", `/proc/${pid}/root/`].map((folder) => fs.statSync(folder));
   const root = ours!.dev === theirs!.dev && ours!.ino === theirs!.ino ? "" : `/proc/${pid}/root`;
   const seen = new Set<Binary>();

@@ -1,7 +1,7 @@
 /** One run of the jump engine, from its first patch until the last is gone. */
 import type { Program } from "../../compile/program.ts";
 import { ProcessHandle } from "../../linux/pidfd.ts";
-import { readStatus } from "../../linux/proc.ts";
+import { livingThread, readStatus } from "../../linux/proc.ts";
 import { EngineRefusal, SondeError } from "../../model/errors.ts";
 import type { SideRecord } from "../../model/records.ts";
 import type { HeldCommand } from "../../target/command.ts";
@@ -66,6 +66,8 @@ export class JumpAttachment implements Attachment {
 
   async join(pid: number): Promise<void> {
     this.pid = Number(readStatus(pid).get("Tgid") ?? pid);
+    // The catalog remembers its plans, so this work is not done while the process stands still.
+    this.session.catalog.loadedIn(livingThread(this.pid), mapsOfProcess(this.pid));
     using stopped = await StoppedProcess.stop(this.pid);
     if (stopped.threads.length === 0) throw new SondeError(`there is no process ${pid}`);
     this.watched = new ProcessHandle(this.pid);

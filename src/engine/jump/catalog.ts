@@ -39,22 +39,23 @@ function deviceName(device: number): string {
   return parts.map((part) => part.toString(16).padStart(2, "0")).join(":");
 }
 
+const isCode = ({ permissions }: MapEntry): boolean => /^r.xp/.test(permissions);
+
 /** Nothing while the loader is still mapping it, or if the program has mapped a part of it as data. */
 function biasOf(binary: Binary, entry: MapEntry, maps: readonly MapEntry[]): number | undefined {
   const { loads } = binary.elf;
-  const code = loads.find(
-    (each) => each.executable && entry.offset + PAGE_SIZE > each.offset && entry.offset < each.offset + each.fileSize,
+  const segment = loads.find(
+    ({ executable, offset, fileSize }) =>
+      executable === isCode(entry) && entry.offset + PAGE_SIZE > offset && entry.offset < offset + fileSize,
   );
-  if (!code) return undefined;
-  const bias = entry.start - entry.offset - (code.address - code.offset);
+  if (!segment) return undefined;
+  const bias = entry.start - entry.offset - (segment.address - segment.offset);
   const complete = loads.every(({ address, offset, fileSize, executable }) => {
     const map = maps.find(({ start, end }) => start <= bias + address && bias + address < end);
-    if (fileSize === 0 || (map && !executable && map.inode !== entry.inode)) return true;
-    return (
-      map !== undefined &&
-      map.start - map.offset === bias + address - offset &&
-      (!executable || map.permissions === "r-xp")
-    );
+    if (fileSize === 0) return true;
+    if (!map || (executable && !isCode(map))) return false;
+    // Some programs put a copy of their code on huge pages, in the same place.
+    return map.inode !== entry.inode || map.start - map.offset === bias + address - offset;
   });
   return complete ? bias : undefined;
 }
@@ -101,8 +102,9 @@ export class Catalog {
     const entry = readAuxiliary(tid).get(Auxiliary.entry) ?? 0;
     const found = new Map<string, Loaded>();
     for (const map of maps) {
-      if (map.inode === 0 || map.permissions !== "r-xp") continue;
-      const subject = this.subjectOf(tid, map, isSystemLibrary(map.name) || (map.start <= entry && entry < map.end));
+      if (map.inode === 0 || !(isCode(map) || (map.offset === 0 && map.permissions === "r--p"))) continue;
+      const watched = isCode(map) && (isSystemLibrary(map.name) || (map.start <= entry && entry < map.end));
+      const subject = this.subjectOf(tid, map, watched);
       const bias = subject && biasOf(subject.binary, map, maps);
       if (subject && bias !== undefined) found.set(`${map.inode} ${bias}`, { subject, bias, inode: map.inode });
     }

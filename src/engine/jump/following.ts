@@ -10,7 +10,7 @@ import { CURRENT_DIRECTORY } from "./code/watching.ts";
 import { Forbidden, Process, RequestKind } from "./layout.ts";
 import { differences, place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
-import { type Arena, arenasOf, type Home, homesIn } from "./process/home.ts";
+import { arenasOf, type Home, homesIn } from "./process/home.ts";
 import { forbiddenBy, STRICT } from "./process/restrictions.ts";
 import { isDead, pause, StoppedProcess, stateOf } from "./process/stopping.ts";
 import { translate } from "./process/translation.ts";
@@ -41,10 +41,10 @@ function programOf({ tid, first, second }: Request): string {
   return `/proc/${tid}/${folder}${name}`;
 }
 
-/** It holds no descriptor afterwards, since hundreds of requests may be under way at once. */
-function stateIn(tid: number, home: Home): { forbidden: number; arenas: Arena[] } {
+/** No descriptor is held across a wait, since hundreds of requests may be under way at once. */
+function inMemoryOf<T>(tid: number, read: (memory: ProcessMemory) => T): T {
   using memory = new ProcessMemory(tid);
-  return { forbidden: memory.integer(home.control + Process.forbidden, 4), arenas: arenasOf(memory, home) };
+  return read(memory);
 }
 
 export class Follower {
@@ -134,7 +134,10 @@ export class Follower {
   }
 
   private async followExec({ pid, tid }: Request, program: string, home: Home, answer: () => void): Promise<void> {
-    const { forbidden, arenas } = stateIn(tid, home);
+    const { forbidden, arenas } = inMemoryOf(tid, (memory) => ({
+      forbidden: memory.integer(home.control + Process.forbidden, 4),
+      arenas: arenasOf(memory, home),
+    }));
     if (losesPrivileges(program))
       throw new EngineRefusal(`${path.basename(program)} would lose its privileges under ptrace`);
     const paused = await pause(tid);
@@ -150,7 +153,7 @@ export class Follower {
   private async followLoader({ pid, tid }: Request, home: Home, maps: ReturnType<typeof readMaps>): Promise<void> {
     const { catalog, reports } = this.session;
     reports.mappings(pid, tid, maps);
-    const { missing, stale } = differences(catalog.loadedIn(tid, maps), stateIn(tid, home).arenas);
+    const { missing, stale } = inMemoryOf(tid, (memory) => differences(catalog.loadedIn(tid, maps), memory, home));
     if (missing.length + stale.length === 0) return;
     using stopped = await StoppedProcess.stop(pid);
     if (stopped.threads.length === 0 || this.stopping) return;

@@ -5,6 +5,7 @@
 import fs from "node:fs";
 import { MapFlag, PAGE_SIZE, Protection } from "../../linux/memory.ts";
 import type { MapEntry } from "../../linux/proc.ts";
+import type { ProcessMemory } from "../../linux/process-memory.ts";
 import { pack } from "../../linux/struct.ts";
 import { type Address, formatAddress } from "../../model/address.ts";
 import { EngineRefusal } from "../../model/errors.ts";
@@ -13,9 +14,9 @@ import { arenaSize, buildArena, type Range } from "./code/arena.ts";
 import type { Runtime } from "./code/runtime.ts";
 import { clockOffset, thisMachine } from "./features.ts";
 import { ARENA, ARENA_HEADER_SIZE, CONTROL_SIZE, Process, Wiped } from "./layout.ts";
-import { type Arena, arenasOf, type Home, makeHome, unlink } from "./process/home.ts";
+import { type Arena, arenasOf, type Home, journalOf, makeHome, unlink } from "./process/home.ts";
 import type { Injector } from "./process/injector.ts";
-import { applyChanges, type Change, encodeJournal, firstMismatch } from "./process/journal.ts";
+import { applyChanges, type Change, encodeJournal, firstMismatch, isApplied } from "./process/journal.ts";
 import { refuseIfRestricted } from "./process/restrictions.ts";
 import type { Visit } from "./process/visit.ts";
 import { evacuate } from "./process/whereabouts.ts";
@@ -53,12 +54,16 @@ function findRoom(taken: readonly Range[], { subject, bias }: Loaded, size: numb
 /** The objects that have no arena, and the arenas whose object was unloaded. */
 export function differences(
   loaded: readonly Loaded[],
-  arenas: readonly Arena[],
+  memory: ProcessMemory,
+  home: Home | undefined,
 ): { missing: Loaded[]; stale: Arena[] } {
+  const arenas = home ? arenasOf(memory, home) : [];
   const serves = (arena: Arena, { inode, bias }: Loaded): boolean => arena.inode === inode && arena.bias === bias;
   return {
     missing: loaded.filter((each) => each.subject.windows.length > 0 && !arenas.some((arena) => serves(arena, each))),
-    stale: arenas.filter((arena) => !loaded.some((each) => serves(arena, each))),
+    stale: arenas.filter(
+      (arena) => !loaded.some((each) => serves(arena, each)) && !isApplied(memory, journalOf(memory, arena)),
+    ),
   };
 }
 
@@ -143,7 +148,7 @@ export function place(session: Session, visit: Visit, existing: Home | undefined
   const { catalog, runtime, shared, reports } = session;
   reports.mappings(stopped.pid, stopped.tid, visit.maps);
   const loaded = catalog.loadedIn(stopped.tid, visit.maps);
-  const { missing, stale } = differences(loaded, existing ? arenasOf(memory, existing) : []);
+  const { missing, stale } = differences(loaded, memory, existing);
   refuseIfRestricted(stopped.tid, forbidden);
   const { home, rooms } = visit.inject((injector) => {
     const home = existing ?? settle(visit, injector, shared, forbidden);

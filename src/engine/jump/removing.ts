@@ -4,7 +4,7 @@ import { EngineRefusal } from "../../model/errors.ts";
 import { thisMachine } from "./features.ts";
 import { ARENA, Forbidden, PRIVATE_SIZE, Process } from "./layout.ts";
 import { arenasOf, type Home, homesIn, journalOf, ownerOf, unlink } from "./process/home.ts";
-import { undoChanges } from "./process/journal.ts";
+import { isApplied, undoChanges } from "./process/journal.ts";
 import { forbiddenIn } from "./process/restrictions.ts";
 import type { Visit } from "./process/visit.ts";
 import { programCounters } from "./process/whereabouts.ts";
@@ -18,10 +18,8 @@ export function remove(visit: Visit, home: Home, reports?: Reports): boolean {
   const arenas = arenasOf(memory, home);
   for (const arena of arenas) {
     // A library that was unloaded unseen may have another in its place.
-    const journal = journalOf(memory, arena).filter(({ address }) =>
-      maps.some(({ start, end, inode }) => inode === arena.inode && start <= address && address < end),
-    );
-    const undone = undoChanges(memory, journal);
+    const journal = journalOf(memory, arena);
+    const undone = isApplied(memory, journal) ? undoChanges(memory, journal) : [];
     memory.setInteger(arena.start + ARENA.journalLength[0], 4, 0);
     reports?.pokes(stopped.pid, undone);
   }

@@ -32,6 +32,19 @@ function changedSpot(pid: number, file: fs.Stats, spots: readonly UserSpot[]): U
   );
 }
 
+/** A uprobe is in the file's page, so it misses a program that has put an anonymous copy of its code there. */
+function copiedSpot(pid: number, file: fs.Stats, spots: readonly UserSpot[]): UserSpot | undefined {
+  const program = fs.statSync(`/proc/${pid}/exe`);
+  if (program.ino !== file.ino || program.dev !== file.dev) return undefined;
+  const mappings = readMaps(pid).filter(({ inode }) => inode === file.ino);
+  return mappings.length === 0
+    ? undefined
+    : spots.find(
+        (spot) =>
+          !mappings.some(({ start, end, offset }) => spot.offset >= offset && spot.offset - offset < end - start),
+      );
+}
+
 export function refuseChangedCode(tasks: Tasks, path: string, spots: readonly UserSpot[]): void {
   if (tasks.kind === "command") return;
   const file = fs.statSync(path);
@@ -39,6 +52,7 @@ export function refuseChangedCode(tasks: Tasks, path: string, spots: readonly Us
     let changed: UserSpot | undefined;
     try {
       changed = changedSpot(livingThread(pid), file, spots);
+      if (tasks.kind === "process") changed ??= copiedSpot(livingThread(pid), file, spots);
     } catch (error) {
       // The process has ended, or this user may probe it but not read it.
       if (!["ENOENT", "ESRCH", "EACCES", "EPERM"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;

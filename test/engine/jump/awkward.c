@@ -1,10 +1,12 @@
 // A program that makes life hard for its tracer, in the way that its first argument names.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -32,8 +34,17 @@ static unsigned long junk(void) {
   return (unsigned long[]){0, -1, any, any % 256, any % 65536 * 8, any << 32}[random() % 6];
 }
 
-// It damages the control words, and whatever the probes have just written.
-static void scribble(void) {
+static int has_text(const char *path, const char *text) {
+  char *all = NULL;
+  size_t size;
+  FILE *file = fopen(path, "r");
+  int found = getdelim(&all, &size, 0, file) > 0 && strstr(all, text);
+  free(all), fclose(file);
+  return found;
+}
+
+// It damages the control words, and whatever the probes have just written. Then it goes on until a hit is in the file.
+static void scribble(const char *file) {
   find_shared();
   static unsigned char resident[1 << 18];
   for (int round = 0; round < 40; round++) {
@@ -44,7 +55,8 @@ static void scribble(void) {
     usleep(2000);
   }
   memset(shared, 0xee, 5 * 4096);
-  for (int i = 0; i < 400; i++) step(i, "afterwards"), usleep(1000);
+  do step(0, "afterwards"), usleep(50000);
+  while (file && !has_text(file, "afterwards"));
   puts("done");
 }
 
@@ -78,12 +90,30 @@ static void escape(void) {
   for (int i = 0; i < 1000; i++) step(0, "afterwards");
 }
 
+// As programs do that want their code on huge pages, it puts an anonymous copy in the place of its code.
+static void remap(void) {
+  extern char _init[], _fini[];
+  char *start = (char *)((long)_init & -4096);
+  long size = (_fini + 16 - start + 4095) & -4096;
+  char *copy = memcpy(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), start, size);
+  mprotect(copy, size, PROT_READ | PROT_EXEC);
+  mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+  dlopen("libm.so.6", RTLD_NOW);
+}
+
 int main(int argc, char **argv) {
 #define MODE(name) if (!strcmp(argv[1], name))
   MODE("leaf") step(3, "leaf");
-  MODE("scribble") srandom(atoi(argv[2])), scribble();
+  MODE("scribble") srandom(atoi(argv[2])), scribble(argv[3]);
   MODE("forge") forge(atoi(argv[2]));
   MODE("escape") escape();
+  MODE("remap") {
+    remap(), write(1, "\n", 1);
+    // It goes on for ever, or until sonde has left.
+    do step(1, "remapped"), usleep(1000);
+    while (argc > 2 || has_text("/proc/self/maps", "memfd:sonde"));
+    step(1, "alone");
+  }
   MODE("idle") write(1, "\n", 1), pause();
   MODE("again") {
     if (argc == 2) write(1, "\n", 1);

@@ -58,7 +58,8 @@ test.for([
   ["graph", "step"],
 ])("%s ends well when the program scribbles on the shared memory", (args) => {
   const seed = process.env.SONDE_SEED ?? "1";
-  const { status, stdout, stderr } = sonde(folder, [...args, ...JUMP, "-o", "out", "--", prog, "scribble", seed]);
+  const command = [prog, "scribble", seed, ...(args[0] === "trace" ? ["out"] : [])];
+  const { status, stdout, stderr } = sonde(folder, [...args, ...JUMP, "-o", "out", "--", ...command]);
   expect(stderr).not.toMatch(NO_TRACE);
   expect([status, stdout]).toEqual([0, "done\n"]);
   const records = jsonLines(fs.readFileSync(`${folder}/out`, "utf8"));
@@ -94,6 +95,16 @@ test("auto takes the kernel engine for a debugger, and loses nothing", (context)
   needs(context, "root");
   const { stdout } = sonde(folder, ["count", "--json", "step", "--", prog, "debug"]);
   expect(jsonLines(stdout).at(-1)).toMatchObject({ engine: "kernel", hits: 1, lost: 0 });
+});
+
+test("a program that moves its code to anonymous memory is traced, and outlives the probes", async () => {
+  const count = ["count", ...JUMP, "step", "--max-hits", "5"];
+  const started = sonde(folder, [...count, "--", prog, "remap"]);
+  expect([started.status, jsonLines(started.stdout).at(-1).hits]).toEqual([0, 5]);
+  const pid = await running("remap", "endless");
+  const joined = sonde(folder, [...count, "--engine", "auto", "--duration", "20", "-p", `${pid}`]);
+  expect(jsonLines(joined.stdout).at(-1)?.hits, joined.stderr).toBe(5);
+  expect([isRunning(pid), isPatched(pid)]).toEqual([true, false]);
 });
 
 test("a process that execs all the time can be attached to, and runs on", async () => {

@@ -1,4 +1,5 @@
 /** Changes to a process's code: making them, undoing them, and the record of them that its arena keeps. */
+import { JUMP_SIZE } from "../../../arch/x86/moving.ts";
 import { PAGE_SIZE } from "../../../linux/memory.ts";
 import type { ProcessMemory } from "../../../linux/process-memory.ts";
 import { member } from "../../../linux/struct.ts";
@@ -71,6 +72,13 @@ export function firstMismatch(memory: ProcessMemory, changes: readonly Change[])
     found ??= run.find(({ address, old }) => !holds(bytes, address - start, old));
   });
   return found;
+}
+
+/** Whether any of the jumps is still there. A short one could be so by chance, in a file that was loaded later. */
+export function isApplied(memory: ProcessMemory, changes: readonly Change[]): boolean {
+  return changes.some(
+    (change) => change.new.length === JUMP_SIZE && memory.readSome(change.address, JUMP_SIZE).equals(change.new),
+  );
 }
 
 /**

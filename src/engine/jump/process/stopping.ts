@@ -8,7 +8,7 @@ import { SystemError } from "../../../linux/syscall.ts";
 import { EngineRefusal } from "../../../model/errors.ts";
 
 /** Milliseconds. Another sonde lets go quickly, and a debugger does not. */
-const Patience = { stop: 3000, ownTracer: 5000, otherTracer: 200, busy: 2 } as const;
+const Patience = { stop: 3000, starved: 60_000, ownTracer: 5000, otherTracer: 200, busy: 2 } as const;
 const NAP_MICROSECONDS = 10;
 
 export const sleep = (milliseconds: number): Promise<void> =>
@@ -27,6 +27,11 @@ export async function until<T>(look: (waited: number) => T | undefined): Promise
 
 const stuck = (pid: number): EngineRefusal =>
   new EngineRefusal(`a thread of process ${pid} is stuck in the kernel`, "try again later");
+
+/** One that is only waiting for a processor will stop as soon as it gets one. */
+function isStuck({ tid }: Tracee, waited: number): boolean {
+  return waited > Patience.stop && (waited > Patience.starved || readStatus(tid).get("State")?.[0] === "D");
+}
 
 export function stateOf(tracee: Tracee): ThreadState {
   return new ThreadState(tracee.registers(REGISTERS_SIZE));
@@ -81,7 +86,7 @@ export async function pause(tid: number): Promise<{ tracee: Tracee; stop: Stop }
   const tracee = await seize(tid);
   if (!tracee) return undefined;
   tracee.interrupt();
-  const stop = await until((waited) => pollPause(tracee, waited) ?? (waited > Patience.stop ? "stuck" : undefined));
+  const stop = await until((waited) => pollPause(tracee, waited) ?? (isStuck(tracee, waited) ? "stuck" : undefined));
   if (stop !== "stuck") return stop.kind === "gone" ? undefined : { tracee, stop };
   void letGo(tracee);
   throw stuck(tid);
@@ -138,7 +143,7 @@ export class StoppedProcess implements Disposable {
       if (repeat) tracee.setRegisters(repeat.bytes);
     }
     if (running.size === 0) return true;
-    if (waited > Patience.stop) throw stuck(this.pid);
+    if ([...running].some((tracee) => isStuck(tracee, waited))) throw stuck(this.pid);
     return undefined;
   }
 
