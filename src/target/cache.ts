@@ -40,7 +40,7 @@ export function partialName(file: string): string {
 }
 
 /** The file appears whole or not at all. A full or read-only disk only costs the next run its head start. */
-function store(file: string, bytes: Buffer): void {
+export function store(file: string, bytes: Buffer): void {
   const partial = partialName(file);
   try {
     fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });

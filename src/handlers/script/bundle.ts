@@ -10,9 +10,6 @@ import { SondeError, withCaret } from "../../model/errors.ts";
 const NAME = "sonde-script";
 const LIBRARY = 'globalThis[Symbol.for("sonde")]';
 
-/** The bundler of sonde itself would turn a plain `import()` into `require`. */
-const importModule = new Function("url", "return import(url)") as (url: string) => Promise<unknown>;
-
 export interface Position {
   readonly file: string;
   /** From 1 and from 0. */
@@ -93,8 +90,7 @@ export class Bundle {
         plugins: [linking(library)],
       });
       const textOf = (end: string): string => outputFiles.find((output) => output.path.endsWith(end))!.text;
-      const require = createRequire(entry);
-      return new Bundle(textOf(".js"), textOf(".map"), { ...library, require });
+      return new Bundle(textOf(".js"), textOf(".map"), { ...library, require: createRequire(entry) });
     } catch (error) {
       const [first] = (error as Partial<BuildFailure>).errors ?? [];
       if (!first) throw error;
@@ -112,6 +108,7 @@ export class Bundle {
     Object.assign(globalThis, { [Symbol.for("sonde")]: this.library });
     // A module runs once for each URL, and a program may run one script twice.
     const text = `${this.code}\n// ${process.hrtime.bigint()}\n//# sourceURL=${NAME}`;
+    const { importModule }: typeof import("./import.ts") = require(path.join(__dirname, "import.cjs"));
     try {
       await importModule(`data:text/javascript;base64,${Buffer.from(text).toString("base64")}`);
     } catch (error) {
