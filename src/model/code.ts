@@ -1,5 +1,5 @@
 /** What the code timeline tells: each change to machine code, and the probe that it belongs to. */
-import type { Address } from "./address.ts";
+import { type Address, formatAddress } from "./address.ts";
 import type { CodeSymbol, Poke, Time } from "./records.ts";
 
 export type Step =
@@ -51,4 +51,8 @@ export interface CodeReport {
   /** Changes that belong to no probe. */
   readonly unrelated: readonly CodeChange[];
   readonly symbols: readonly CodeSymbol[];
+}
+
+export function placeText({ address, symbol, offset }: CodePlace): string {
+  return symbol === undefined ? formatAddress(address) : `${symbol}${offset ? `+${offset}` : ""}`;
 }

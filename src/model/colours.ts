@@ -10,9 +10,10 @@ export function paletteColour(index: number): string {
   return `hsl(${hue}, ${isGreen ? 48 : 78}%, ${(isGreen ? 64 : 72) + 4 * (Math.floor(index / HUES.length) % 4)}%)`;
 }
 
-/** It depends on the name alone, so it is the same in every picture. */
+/** A quiet, warm one, beside which the palette stands out. It depends on the name alone, so it is the same everywhere. */
 export function hashedColour(name: string): string {
   let hash = 0;
   for (let index = 0; index < name.length; index++) hash = Math.imul(hash ^ name.charCodeAt(index), 0x01000193);
-  return paletteColour((hash ^ (hash >>> 16)) >>> 0);
+  const mixed = (hash ^ (hash >>> 16)) >>> 0;
+  return `hsl(${14 + (mixed % 34)}, ${45 + ((mixed >> 8) & 31)}%, ${77 + ((mixed >> 16) & 7)}%)`;
 }

@@ -58,8 +58,9 @@ export interface ReportCode {
     readonly place: CodeReport["probes"][number]["place"];
     readonly changes: readonly Omit<ShownChange, "old" | "new" | "probe">[];
   }[];
-  /** How many probes and changes are not shown. */
+  /** How many probes, hooks of the jump engine's own and other changes are not shown. */
   readonly moreProbes: number;
+  readonly hooks: number;
   readonly unrelated: number;
 }
 

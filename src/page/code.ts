@@ -1,19 +1,15 @@
 /** The code timeline: the steps of each probe's life, with the instructions before and after. */
 import { formatAddress } from "../model/address.ts";
-import type { CodePlace, Instruction } from "../model/code.ts";
+import { type Instruction, placeText } from "../model/code.ts";
 import type { ReportCode } from "../model/report.ts";
 import { formatDuration, plural } from "../model/units.ts";
 import { element, numberCell, section, table } from "./dom.ts";
 
 const OPEN_AT_FIRST = 1;
 
-function placeText({ symbol, offset, address }: CodePlace): string {
-  return symbol === undefined ? formatAddress(address) : `${symbol}${offset ? `+0x${offset.toString(16)}` : ""}`;
-}
-
 function listing(instructions: readonly Instruction[], kind: "old" | "new"): HTMLElement {
   const lines = instructions.map(({ address, bytes, text }) =>
-    element("div", { title: `${formatAddress(address)}: ${bytes}` }, text),
+    element("div", { title: formatAddress(address) }, element("span", { class: "bytes", title: bytes }, bytes), text),
   );
   return element("td", {}, element("div", { class: `listing ${kind}`, tabindex: "-1" }, ...lines));
 }
@@ -42,7 +38,7 @@ function steps(changes: ReportCode["probes"][number]["changes"]): HTMLElement {
   );
 }
 
-export function code({ probes, moreProbes, unrelated }: ReportCode): HTMLElement {
+export function code({ probes, moreProbes, hooks, unrelated }: ReportCode): HTMLElement {
   const lives = probes.map(({ place, changes }, index) => {
     const chips = changes.map((change) => element("span", { class: "step" }, change.step));
     const life = element("details", {}, element("summary", {}, element("code", {}, placeText(place)), ...chips));
@@ -52,12 +48,13 @@ export function code({ probes, moreProbes, unrelated }: ReportCode): HTMLElement
   });
   const left = [
     moreProbes > 0 && plural(moreProbes, "further probe"),
+    hooks > 0 && `${plural(hooks, "hook")} by which sonde follows the program`,
     unrelated > 0 && plural(unrelated, "unrelated change"),
   ].filter(Boolean);
   return section(
     "code",
     "Code",
     [left.length > 0 && element("span", { class: "note" }, `Not shown: ${left.join(", ")}.`)],
-    ...lives,
+    element("div", { class: "lives" }, ...lives),
   );
 }

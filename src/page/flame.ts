@@ -5,12 +5,19 @@ import type { FlameNode, Report } from "../model/report.ts";
 import { formatDuration, formatShare, plural } from "../model/units.ts";
 import { colourOf } from "./colours.ts";
 import { button, element, onKeys, onWidth, section } from "./dom.ts";
+import type { Filter } from "./filter.ts";
 
 type Weight = "time" | "hits";
 
+const DIM = "#c9ced6";
 const HELP = "Click a frame to zoom, or walk with the arrow keys.";
 
-export function flame({ flame: root, pruned }: Report): HTMLElement {
+function namesIn({ name, children }: FlameNode, names: Set<string>): Set<string> {
+  for (const child of children) namesIn(child, names);
+  return names.add(name);
+}
+
+export function flame({ flame: root, pruned }: Report, filter: Filter): HTMLElement {
   const holder = element("div", {
     class: "flame",
     tabindex: "0",
@@ -21,6 +28,7 @@ export function flame({ flame: root, pruned }: Report): HTMLElement {
   const weights: Weight[] = root.time > 0 ? ["time", "hits"] : ["hits"];
   let weight = weights[0]!;
   let walk: (to: (frame: Frame<FlameNode>) => Frame<FlameNode> | null | undefined) => void = () => {};
+  let isLit = (_name: string): boolean => true;
 
   const label = ({ data }: Frame<FlameNode>): string => {
     const time = root.time > 0 ? `${formatDuration(data.time)}, ` : "";
@@ -40,7 +48,7 @@ export function flame({ flame: root, pruned }: Report): HTMLElement {
       .transitionDuration(0)
       .getValue((frame) => ("data" in frame ? frame.data : frame)[weight])
       .setLabelHandler(label)
-      .setColorMapper((frame) => (frame.parent ? colourOf(frame.data.name) : "#c9ced6"))
+      .setColorMapper(({ parent, data }) => (parent && isLit(data.name) ? colourOf(data.name) : DIM))
       .onHover(tell)
       .onClick((frame) => {
         current = frame;
@@ -70,6 +78,14 @@ export function flame({ flame: root, pruned }: Report): HTMLElement {
     Escape: draw,
   });
   onWidth(holder, draw);
+  const names = [...namesIn(root, new Set())];
+  let lit = "";
+  filter.watch(({ patterns }) => {
+    const matching = new Set(names.filter((name) => patterns.some((pattern) => pattern.test(name))));
+    isLit = (name) => matching.size === 0 || matching.has(name);
+    if (lit !== `${[...matching]}`) draw();
+    lit = `${[...matching]}`;
+  });
   const note = `${pruned ? "The rarest and deepest paths are aggregated into their callers. " : ""}${HELP}`;
   return section(
     "flame",

@@ -1,50 +1,34 @@
-/** The table of hits, a page at a time, and its filter. */
+/** The table of hits, a page at a time. */
 
 import type { Report } from "../model/report.ts";
 import { formatCount, formatDuration, plural } from "../model/units.ts";
 import { colourOf } from "./colours.ts";
 import { button, element, numberCell, onKeys, section, swatch, table } from "./dom.ts";
-import { formatTime, markMatches, type Rows, valuesOf } from "./rows.ts";
+import type { Filter } from "./filter.ts";
+import { formatTime, type Rows, valuesOf } from "./rows.ts";
 
-const PAGE = 25;
+const PAGE = 20;
+const FRAMES_SHOWN = 4;
 
-/** The hits that have each word somewhere: in their event, source, thread, values or stack. */
-function matching({ sites, lanes, stacks }: Report, rows: Rows, query: string): Int32Array {
-  const found = new Int32Array(rows.length);
-  let count = 0;
-  for (let row = 0; row < rows.length; row++) if (rows.site[row]! >= 0) found[count++] = row;
-  for (const word of query.split(/\s+/).filter(Boolean)) {
-    const source = word.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
-    const pattern = new RegExp(source, "i");
-    const inSite = sites.map((site) => pattern.test(`${site.event} ${site.source}`));
-    const inLane = lanes.map((lane) => pattern.test(`${lane.name} ${lane.id}`));
-    const inStack = [false, ...stacks.map((stack) => pattern.test(stack))];
-    const inValues = new Uint8Array(rows.length);
-    markMatches(rows, new RegExp(source, "gi"), inValues);
-    const before = found.subarray(0, count);
-    count = 0;
-    for (const row of before) {
-      if (inValues[row] || inSite[rows.site[row]!] || inLane[rows.lane[row]!] || inStack[rows.stack[row]! + 1])
-        found[count++] = row;
-    }
-  }
-  return found.subarray(0, count);
+/** The names of a stack's first frames. Two spaces part a name from its source. */
+function innermost(stack: string): string {
+  return stack
+    .split("\n", FRAMES_SHOWN)
+    .map((frame) => frame.split("  ")[0])
+    .join(" ← ");
 }
 
 function slowestFirst(found: Int32Array, { duration }: Rows): Int32Array {
   return found.filter((row) => duration[row]! >= 0).sort((a, b) => duration[b]! - duration[a]!);
 }
 
-export function hits(report: Report, rows: Rows, reveal: (row: number) => void): HTMLElement {
-  const filter = element("input", {
-    type: "search",
-    placeholder: "Filter by event, thread or value",
-    "aria-label": "Filter the hits",
-  });
+export function hits(report: Report, rows: Rows, filter: Filter, reveal: (row: number) => void): HTMLElement {
   const body = element("tbody");
   const status = element("span", { class: "note status", "aria-live": "polite" });
   const timed = report.latencies.length > 0;
-  let found: Int32Array = new Int32Array();
+  const stacked = report.stacks.length > 0;
+  let matching: Int32Array = new Int32Array();
+  let found = matching;
   let first = 0;
   let bySpeed = false;
 
@@ -54,6 +38,8 @@ export function hits(report: Report, rows: Rows, reveal: (row: number) => void):
       report.lanes[rows.lane[row]!]!,
       rows.duration[row]!,
     ];
+    const entered = rows.entry[row]! >= 0 && (valuesOf(rows, rows.entry[row]!) || false);
+    const stack = report.stacks[rows.stack[row]!] ?? "";
     const made = element(
       "tr",
       { tabindex: "0", title: "Show in the timeline" },
@@ -61,7 +47,13 @@ export function hits(report: Report, rows: Rows, reveal: (row: number) => void):
       element("td", {}, `${lane.name} `, element("span", { class: "note" }, lane.id)),
       element("td", { title: site.source }, swatch(colourOf(site.name)), site.event),
       timed && numberCell(duration >= 0 ? formatDuration(duration) : ""),
-      element("td", { class: "values" }, valuesOf(rows, row)),
+      element(
+        "td",
+        { class: "values" },
+        entered && element("span", { class: "note" }, `${entered} → `),
+        valuesOf(rows, row),
+      ),
+      stacked && element("td", { class: "note frames", title: stack }, innermost(stack)),
     );
     made.addEventListener("click", () => getSelection()?.isCollapsed && reveal(row));
     onKeys(made, { Enter: () => reveal(row) });
@@ -77,8 +69,7 @@ export function hits(report: Report, rows: Rows, reveal: (row: number) => void):
     later.disabled = last === found.length;
   };
   const search = (): void => {
-    found = matching(report, rows, filter.value);
-    if (bySpeed) found = slowestFirst(found, rows);
+    found = bySpeed ? slowestFirst(matching, rows) : matching;
     slowest.setAttribute("aria-pressed", `${bySpeed}`);
     turn(0);
   };
@@ -88,13 +79,22 @@ export function hits(report: Report, rows: Rows, reveal: (row: number) => void):
     bySpeed = !bySpeed;
     search();
   });
-  filter.addEventListener("input", search);
-  search();
-  const titles = [">time (s)", "thread", "event", ...(timed ? [">duration"] : []), "values"];
+  filter.watch(({ rows: kept }) => {
+    matching = kept;
+    search();
+  });
+  const titles = [
+    ">time (s)",
+    "thread",
+    "event",
+    ...(timed ? [">duration"] : []),
+    "values",
+    ...(stacked ? ["stack"] : []),
+  ];
   return section(
     "hits",
     "Hits",
-    [filter, timed && slowest, status, earlier, later],
+    [timed && slowest, status, earlier, later],
     element("div", { class: "wide" }, table(titles, body)),
   );
 }

@@ -4,6 +4,7 @@ import type { Report } from "../model/report.ts";
 import { code } from "./code.ts";
 import { reserveColours } from "./colours.ts";
 import { button, element } from "./dom.ts";
+import { filter } from "./filter.ts";
 import { flame } from "./flame.ts";
 import { hits } from "./hits.ts";
 import { latency } from "./latency.ts";
@@ -27,16 +28,18 @@ function themeButton(): HTMLElement {
 async function hitSections(report: Report): Promise<HTMLElement[]> {
   if (report.listed === 0) return [];
   const rows = await loadRows(report.first);
-  const line = timeline(report, rows);
+  const words = filter(report, rows);
+  links.after(words.element);
+  const line = timeline(report, rows, words);
   const reveal = (row: number): void => {
     line.reveal(row);
     line.element.scrollIntoView();
   };
   return [
     line.element,
-    flame(report),
+    flame(report, words),
     ...(report.latencies.length > 0 ? [latency(report)] : []),
-    hits(report, rows, reveal),
+    hits(report, rows, words, reveal),
   ];
 }
 

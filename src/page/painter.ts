@@ -2,7 +2,7 @@
 import type { ScaleLinear } from "d3-scale";
 import type { Report } from "../model/report.ts";
 import { colourOf } from "./colours.ts";
-import type { Rows } from "./rows.ts";
+import { type Rows, valuesOf } from "./rows.ts";
 import { firstAt, type Track, type Tracks } from "./tracks.ts";
 
 /** The room for the names of lanes. */
@@ -11,6 +11,7 @@ export const TICK_PIXELS = 170;
 
 const CHARACTER = 6.7;
 const BIN = 3;
+const DIMMED = 0.18;
 const LABEL_INK = "#16191d";
 const MONOSPACE = "11px ui-monospace, Menlo, Consolas, monospace";
 
@@ -19,6 +20,8 @@ export interface Viewport {
   readonly x: ScaleLinear<number, number>;
   readonly top: number;
   readonly selected: number;
+  /** By row, whether it matches the filter. */
+  readonly marks: Uint8Array | undefined;
 }
 
 export class Painter {
@@ -64,6 +67,7 @@ export class Painter {
         this.outline(track, view);
       }
     }
+    pen.globalAlpha = 1;
     this.drawLanes(view.top, width, height);
     return counts;
   }
@@ -72,7 +76,16 @@ export class Painter {
     return getComputedStyle(this.canvas).getPropertyValue(`--${name}`);
   }
 
-  private drawSpans({ rows, top, height }: Track, { x }: Viewport, first: number, last: number): number {
+  /** Takes the colour for rows that are drawn as one: that of the first to match the filter, or a dim one. */
+  private dip(rows: Track["rows"], from: number, to: number, marks: Viewport["marks"]): void {
+    const { exit } = this.layout;
+    let at = from;
+    while (marks && at < to && !marks[rows[at]!] && !marks[Math.max(exit[rows[at]!]!, rows[at]!)]) at++;
+    this.pen.globalAlpha = at < to ? 1 : DIMMED;
+    this.pen.fillStyle = this.colours[this.rows.site[rows[at < to ? at : from]!]!]!;
+  }
+
+  private drawSpans({ rows, top, height }: Track, { x, marks }: Viewport, first: number, last: number): number {
     const { pen } = this;
     const { start, end } = this.layout;
     let merged = 0;
@@ -83,12 +96,13 @@ export class Painter {
       const next =
         width >= 1 ? index + 1 : Math.min(last, firstAt(rows, end, x.invert(Math.floor(left) + 1), index + 1));
       if (next > index + 1) merged += next - index;
-      pen.fillStyle = this.colours[this.rows.site[row]!]!;
+      this.dip(rows, index, next, marks);
       if (width < 1) pen.fillRect(Math.floor(left), top, 1, height - 1);
       else pen.fillRect(left, top, width > 4 ? width - 1 : width, height - 1);
       const room = Math.floor((width - 8) / CHARACTER);
       if (room >= 3) {
-        const { name } = this.report.sites[this.rows.site[row]!]!;
+        const { name: callee } = this.report.sites[this.rows.site[row]!]!;
+        const name = room > callee.length + 6 ? `${callee}  ${valuesOf(this.rows, row)}` : callee;
         pen.fillStyle = LABEL_INK;
         pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, left + 4, top + height / 2);
       }
@@ -98,18 +112,18 @@ export class Painter {
   }
 
   /** A bar for each few pixels, the higher the more hits it stands for. */
-  private drawPoints({ rows, top, height }: Track, { x }: Viewport, first: number, last: number): number {
-    const bins: { left: number; row: number; count: number }[] = [];
+  private drawPoints({ rows, top, height }: Track, { x, marks }: Viewport, first: number, last: number): number {
+    const bins: { left: number; index: number; count: number }[] = [];
     for (let index = first; index < last; ) {
       const left = Math.floor(x(this.layout.start[rows[index]!]!) / BIN) * BIN;
       const next = Math.min(last, firstAt(rows, this.layout.start, x.invert(left + BIN), index + 1));
-      bins.push({ left, row: rows[index]!, count: next - index });
+      bins.push({ left, index, count: next - index });
       index = next;
     }
     const fullest = Math.max(...bins.map((bin) => bin.count));
-    for (const { left, row, count } of bins) {
+    for (const { left, index, count } of bins) {
       const size = 6 + (height - 10) * (count / fullest);
-      this.pen.fillStyle = this.colours[this.rows.site[row]!]!;
+      this.dip(rows, index, index + count, marks);
       this.pen.fillRect(left, top + height - 2 - size, BIN - 1, size);
     }
     return bins.reduce((sum, { count }) => sum + (count > 1 ? count : 0), 0);
@@ -118,6 +132,7 @@ export class Painter {
   private outline({ top, height }: Track, { x, selected }: Viewport): void {
     const left = Math.max(-4, x(this.layout.start[selected]!));
     const right = Math.min(x.range()[1]! + 4, x(this.layout.end[selected]!));
+    this.pen.globalAlpha = 1;
     this.pen.strokeStyle = this.ink("text");
     this.pen.lineWidth = 2;
     if (right >= left) this.pen.strokeRect(left - 1, top, Math.max(3, right - left + 1), height - 1);

@@ -4,14 +4,15 @@ import { scaleLinear } from "d3-scale";
 import { create, select } from "d3-selection";
 import { type D3ZoomEvent, zoom, zoomIdentity } from "d3-zoom";
 import type { Report } from "../model/report.ts";
-import { formatCount } from "../model/units.ts";
+import { formatCount, plural } from "../model/units.ts";
 import { details } from "./details.ts";
 import { button, element, onKeys, onWidth, section } from "./dom.ts";
+import type { Filter } from "./filter.ts";
 import { GUTTER, Painter, TICK_PIXELS } from "./painter.ts";
 import type { Rows } from "./rows.ts";
 import { buildTracks, firstAt } from "./tracks.ts";
 
-const TALLEST = 420;
+const TALLEST = 600;
 const SHORTEST_VIEW = 100;
 const PICK_PIXELS = 3;
 const HELP = "Scroll or + − to zoom, drag or ← → to pan, 0 to see all, n and p to step through calls.";
@@ -28,7 +29,7 @@ export interface Timeline {
   reveal(row: number): void;
 }
 
-export function timeline(report: Report, rows: Rows): Timeline {
+export function timeline(report: Report, rows: Rows, filter: Filter): Timeline {
   const layout = buildTracks(report, rows);
   const { tracks, start, end, exit } = layout;
   const fullHeight = layout.laneTops.at(-1)!;
@@ -60,9 +61,10 @@ export function timeline(report: Report, rows: Rows): Timeline {
   const zoomed = select(surface);
   let x = whole;
   let selected = -1;
+  let marks: Uint8Array | undefined;
 
   const draw = (): void => {
-    const { inView, merged } = painter.draw({ x, top: scroller.scrollTop, selected });
+    const { inView, merged } = painter.draw({ x, top: scroller.scrollTop, selected, marks });
     const times = x.ticks(Math.max(2, canvas.clientWidth / TICK_PIXELS));
     const [from = 0, to = 0] = x.domain();
     ticks.call(
@@ -76,7 +78,9 @@ export function timeline(report: Report, rows: Rows): Timeline {
       merged > 0
         ? `, of which ${formatCount(merged)} are aggregated because they share a pixel: zoom in to see each`
         : "";
-    status.textContent = `${formatCount(inView)} calls and hits in view${note}.`;
+    const below = layout.laneTops.slice(0, -1).filter((top) => top >= scroller.scrollTop + TALLEST).length;
+    const more = below > 0 ? ` ${plural(below, "more thread")} below.` : "";
+    status.textContent = `${formatCount(inView)} calls and hits in view${note}.${more}`;
   };
   const show = (from: number, to: number): void => {
     const scale = Math.min(Math.max(1, whole.range()[1]! / (whole(to) - whole(from))), span / SHORTEST_VIEW);
@@ -124,6 +128,10 @@ export function timeline(report: Report, rows: Rows): Timeline {
     ];
     zooming.extent(extent).translateExtent(extent);
     show(from, to);
+  });
+  filter.watch((found) => {
+    marks = found.marks;
+    if (stage.isConnected) draw();
   });
   scroller.addEventListener("scroll", draw);
   document.addEventListener("theme", draw);

@@ -46,8 +46,11 @@ test("can be used by keyboard alone, in light and dark", async (context) => {
   await page.keyboard.press("ArrowRight");
   expect(await page.innerText("#flame .status")).toMatch(/^parse: 20.0 µs/);
 
-  await page.getByLabel("Filter the hits").pressSequentially("WORKER $retval=");
-  expect(await page.locator("#hits tbody tr").allInnerTexts()).toEqual([expect.stringContaining("$retval=7")]);
+  const picture = () => page.$eval("canvas", (canvas) => canvas.toDataURL());
+  const unfiltered = await picture();
+  await page.keyboard.type("/WORKER $retval= n=5");
+  expect(await page.locator("#hits tbody tr").allInnerTexts()).toEqual([expect.stringMatching(/n=5 → \$retval=7/)]);
+  expect(await picture()).not.toBe(unfiltered);
   await page.press("#hits tbody tr", "Enter");
   expect(await page.innerText("#timeline [aria-live]")).toMatch(/parse 20.0 µs.*n=5/s);
 

@@ -116,10 +116,11 @@ test("a pipe is read as it comes", (context) => {
 
 test("what perf lost is counted once", async (context) => {
   needs(context, ...NEEDS);
-  // perf is stopped while the program runs, so its one page overflows.
+  // perf is stopped while the program runs, so its one page overflows. A loss is told only with a later record
+  // of the same processor, so all stays on one.
   shell(
     folder,
-    `${RECORD} -m 1 -o lossy sh -c 'kill -STOP $PPID; ./threads 500; kill -CONT $PPID; sleep 0.2; ./threads 1'`,
+    `taskset -c "$(awk '{ print $39 }' /proc/self/stat)" ${RECORD} -m 1 -o lossy sh -c 'kill -STOP $PPID; ./threads 500; kill -CONT $PPID; sleep 0.2; ./threads 1'`,
   );
   const { hits, summary } = await read(`${folder}/lossy`);
   expect(hits.length).toBeLessThan(1000);

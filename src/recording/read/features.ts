@@ -7,7 +7,7 @@ import { isDamage } from "./window.ts";
 export interface Features {
   host?: string;
   arch?: string;
-  /** The command that perf ran. */
+  /** The command that perf ran, or perf's whole line if no `--` tells where that starts. */
   command?: string[];
   /** The wall clock less the events' clock, in milliseconds. */
   clockOffset?: number;
@@ -29,7 +29,7 @@ const READERS: Readonly<Record<number, (cursor: Cursor, into: Features) => void>
   [Feature.commandLine](cursor, into) {
     const words: string[] = [];
     for (let count = cursor.u32(); count > 0 && words.length < 1 << 16; count--) words.push(cursor.counted());
-    if (words.includes("--")) into.command = words.slice(words.indexOf("--") + 1);
+    if (words.length > 0) into.command = words.slice(words.indexOf("--") + 1);
   },
   [Feature.clock](cursor, into) {
     const clocks = cursor.bytes(ClockFeature.end);

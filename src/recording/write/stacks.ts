@@ -19,6 +19,8 @@ export class StackTable {
   private readonly none: StoredStack = { id: 0, chain: u64(0) };
   private stacks = new WeakMap<Stack, StoredStack>();
   private readonly frames = new Map<string, number>();
+  /** Saves making a key for a frame that comes as the same object again. */
+  private mentioned = new WeakMap<StackFrame, number>();
   private count = 0;
   private entries = 0;
 
@@ -46,6 +48,7 @@ export class StackTable {
     if (forget) {
       this.stacks = new WeakMap();
       this.frames.clear();
+      this.mentioned = new WeakMap();
       this.count = this.entries = 0;
     }
     const frames = stack.map((frame) => this.mention(frame));
@@ -55,9 +58,12 @@ export class StackTable {
   }
 
   private mention(frame: StackFrame): StackFrame | number {
+    const same = this.mentioned.get(frame);
+    if (same !== undefined) return same;
     const key = `${frame.address} ${frame.inlined} ${frame.line} ${frame.function} ${frame.file}`;
     const known = this.frames.get(key);
     if (known === undefined) this.frames.set(key, this.frames.size);
+    this.mentioned.set(frame, known ?? this.frames.size - 1);
     return known ?? frame;
   }
 }
@@ -73,5 +79,5 @@ function callChain(stack: Stack): Buffer {
     context = own;
     chain.push(address);
   }
-  return Buffer.concat([chain.length, ...chain].map(u64));
+  return Buffer.from(BigInt64Array.from([chain.length, ...chain], BigInt).buffer);
 }

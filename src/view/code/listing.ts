@@ -1,9 +1,11 @@
 /** Disassembles code as it was at a moment, with the names that its branches' targets had then. */
+
 import { LONGEST_INSTRUCTION } from "../../arch/x86/decoder.ts";
 import { disassembleOne } from "../../arch/x86/disassembly.ts";
 import { Opcode } from "../../arch/x86/opcodes.ts";
-import { type Address, formatAddress } from "../../model/address.ts";
-import type { CodeChange, CodePlace, Instruction } from "../../model/code.ts";
+import type { Address } from "../../model/address.ts";
+import type { CodeChange, Instruction } from "../../model/code.ts";
+import { placeText } from "../../model/code.ts";
 import type { Time } from "../../model/records.ts";
 import type { Bytes } from "./space.ts";
 import type { CodeTimeline } from "./timeline.ts";
@@ -13,10 +15,6 @@ export function hexOf(bytes: Iterable<number | undefined>): string {
 }
 
 /** As a probe is typed: `vfs_read+9`. */
-export function placeText({ address, symbol, offset }: CodePlace): string {
-  return symbol === undefined ? formatAddress(address) : `${symbol}${offset ? `+${offset}` : ""}`;
-}
-
 /** The bytes on one side of a poke. Their last instruction may end in bytes that the poke left alone. */
 export function changedCode(timeline: CodeTimeline, change: CodeChange, side: "old" | "new"): Instruction[] {
   const { address, time, pid, [side]: bytes } = change;

@@ -1,6 +1,6 @@
 /** `sonde code`: every change to machine code, and the code as it was at one moment. */
 import { formatAddress } from "../../model/address.ts";
-import type { CodeChange, CodePlace, Instruction, ShownChange } from "../../model/code.ts";
+import { type CodeChange, type CodePlace, type Instruction, placeText, type ShownChange } from "../../model/code.ts";
 import type { CodeSymbol, RecordStream, StreamHeader, Time } from "../../model/records.ts";
 import { formatCount, plural } from "../../model/units.ts";
 import { escapeText } from "../escape.ts";
@@ -9,8 +9,8 @@ import { groupBy } from "../labels.ts";
 import { alignRows } from "../layout.ts";
 import { notice, type Output } from "../output.ts";
 import { readStream, showSummary, type ViewOptions } from "../summary.ts";
-import { hexOf, placeText } from "./listing.ts";
-import { changesOf, withCode } from "./report.ts";
+import { hexOf } from "./listing.ts";
+import { changesOf, isHook, withCode } from "./report.ts";
 import { CodeTimeline } from "./timeline.ts";
 
 export interface CodeOptions extends ViewOptions {
@@ -106,7 +106,7 @@ class TextPrinter {
     let hooks = 0;
     for (const [place, steps] of lives) {
       if (!place || out.closed) continue;
-      if (full || !this.isHook(place, steps)) this.section(`probe ${heading(place)}`, steps);
+      if (full || !isHook(this.timeline, this.header, place, steps)) this.section(`probe ${heading(place)}`, steps);
       else hooks++;
     }
     const unrelated = lives.get(undefined) ?? [];
@@ -131,14 +131,6 @@ class TextPrinter {
     const names = [...new Set(folded.flatMap(({ symbol }) => symbol ?? []))];
     const some = names.slice(0, Shown.names).map(escapeText).join(", ") + (names.length > Shown.names ? ", …" : "");
     out.line(out.paint("dim", `${plural(folded.length, "other change")}${some && `, in ${some}`}; --full shows them`));
-  }
-
-  /** The jump engine also patches the loader and the C library, to hear of forks, execs and new libraries. */
-  private isHook({ address, pid }: CodePlace, steps: readonly CodeChange[]): boolean {
-    const { objects } = this.header;
-    const object = this.timeline.symbolAt(address, steps.at(-1)!.time, pid)?.object;
-    if (object === undefined || !objects || steps.some(({ gap }) => gap !== undefined)) return false;
-    return !objects.some((one) => one.name === object || ("path" in one && one.path === object));
   }
 
   private section(title: string, changes: readonly CodeChange[]): void {

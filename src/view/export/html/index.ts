@@ -7,7 +7,6 @@ import type { Call } from "../../calls/call.ts";
 import { tallyDurations } from "../../calls/durations.ts";
 import { type CallListener, CallPairing } from "../../calls/pairing.ts";
 import type { CallNode } from "../../calls/tree.ts";
-import { codeReport } from "../../code/report.ts";
 import { CodeTimeline } from "../../code/timeline.ts";
 import { escapeMarkup, escapeText } from "../../escape.ts";
 import { toJson } from "../../json.ts";
@@ -109,7 +108,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
         ...flamePart(profile.finish()),
         read: hits.reduce((sum, count) => sum + count, 0),
         latencies: latencyPart(durations.gathered()),
-        code: codePart(codeReport(changes, formats)),
+        code: codePart(changes, header),
       };
       // With no "<" in it, no string can end the element.
       out.line(`<script type="application/json" id="report">${toJson(report).replaceAll("<", "\\u003c")}</script>`);

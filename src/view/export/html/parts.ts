@@ -1,8 +1,10 @@
 /** The aggregated parts of a report, cut down to what a page can draw. */
-import type { CodeReport } from "../../../model/code.ts";
-import type { Tallies } from "../../../model/records.ts";
+
+import type { StreamHeader, Tallies } from "../../../model/records.ts";
 import type { FlameNode, Report, ReportCode, ReportLatency } from "../../../model/report.ts";
 import { byName, type CallNode, walkTree } from "../../calls/tree.ts";
+import { codeReport, isHook } from "../../code/report.ts";
+import type { CodeTimeline } from "../../code/timeline.ts";
 import { escapeText } from "../../escape.ts";
 import { histogramRows } from "../../tally/distribution.ts";
 import { statistics } from "../../tally/histogram.ts";
@@ -49,13 +51,16 @@ export function latencyPart({ tallies, unfinished }: Omit<Tallies, "type">): Rep
     .sort((a, b) => b.total - a.total);
 }
 
-export function codePart({ probes, unrelated }: CodeReport): ReportCode {
+export function codePart(timeline: CodeTimeline, header: StreamHeader): ReportCode {
+  const { probes: all, unrelated } = codeReport(timeline, header.formats);
+  const probes = all.filter(({ place, changes }) => !isHook(timeline, header, place, changes));
   return {
     probes: probes.slice(0, CODE_PROBES).map(({ place, changes }) => ({
       place,
       changes: changes.map(({ old, new: _, probe, ...shown }) => shown),
     })),
     moreProbes: Math.max(0, probes.length - CODE_PROBES),
+    hooks: all.length - probes.length,
     unrelated: unrelated.length,
   };
 }
