@@ -3,7 +3,7 @@ import { cString, type Layout, member, pack, words } from "./struct.ts";
 import { type Argument, checked, SystemError, trySyscall } from "./syscall.ts";
 
 const SYS_BPF = 321;
-const ATTRIBUTES_SIZE = 128;
+const ATTRIBUTES_SIZE = 144;
 const Command = {
   mapCreate: 0,
   programLoad: 5,
@@ -55,6 +55,9 @@ const PROGRAM_LOAD = {
   functions: [80, 8],
   functionCount: [88, 4],
   target: [108, 4],
+  relocationCount: [116, 4],
+  relocations: [128, 8],
+  relocationSize: [136, 4],
 } as const;
 const LINK = { program: [0, 4], attachType: [8, 4] } as const;
 const KPROBE_MULTI = { ...LINK, flags: [16, 4], count: [20, 4], addresses: [32, 8], cookies: [40, 8] } as const;
@@ -67,6 +70,7 @@ const UPROBE_MULTI = {
   count: [48, 4],
   pid: [56, 4],
 } as const;
+const RELOCATION_SIZE = 16;
 const INFO_SIZE = 256;
 const PROGRAM_INFO = { recursionMisses: [208, 8], verifiedInstructions: [216, 4] } as const;
 const KPROBE_MULTI_INFO = { missed: [32, 8] } as const;
@@ -102,10 +106,12 @@ export interface ProgramImage {
   readonly code: Uint8Array;
   /** Needed for callbacks: the instruction at which each function starts, and one BTF type for them all. */
   readonly functions?: { readonly starts: readonly number[]; readonly btf: number; readonly type: number };
+  /** Records of `bpf_core_relo`, which refer to the BTF of `functions`. */
+  readonly relocations?: Uint8Array;
 }
 
 /** @param log receives the verifier's account, which makes loading many times slower */
-export function loadProgram({ sleepable, code, functions, ...kind }: ProgramImage, log?: Buffer): number {
+export function loadProgram({ sleepable, code, functions, relocations, ...kind }: ProgramImage, log?: Buffer): number {
   const members = {
     ...kind,
     code,
@@ -114,6 +120,11 @@ export function loadProgram({ sleepable, code, functions, ...kind }: ProgramImag
     name: NAME,
     flags: sleepable ? BPF_F_SLEEPABLE : 0,
     ...(log && { log, logSize: log.length, logLevel: 1 }),
+    ...(relocations && {
+      relocations,
+      relocationSize: RELOCATION_SIZE,
+      relocationCount: relocations.length / RELOCATION_SIZE,
+    }),
     ...(functions && {
       btf: functions.btf,
       functions: new Uint8Array(Uint32Array.from(functions.starts.flatMap((start) => [start, functions.type])).buffer),

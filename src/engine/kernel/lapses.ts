@@ -4,10 +4,11 @@
  */
 import { BpfRing, createRing } from "../../linux/bpf-ring.ts";
 import { SystemError } from "../../linux/syscall.ts";
+import { hasKernelBtf } from "../../target/kernel/btf.ts";
 import { imm, type Label } from "./link/assembler.ts";
 import { CONTEXT, SCRATCH, type Writer } from "./link/conventions.ts";
 import { countMiss } from "./link/program.ts";
-import { currentThread, filterTask, readMember } from "./link/task.ts";
+import { currentThread, filterTask, readKernel } from "./link/task.ts";
 import type { Placing } from "./placing.ts";
 import { runAt, send } from "./tracepoints.ts";
 
@@ -57,13 +58,15 @@ export class Lapses {
   /** An exec that changes a task's privileges ends its perf events, and so its descendants inherit none. */
   private watchPrivileges(root: number): void {
     const { placing } = this;
-    if (placing.environment.offsetOf(...AFTER_PERF_CONTEXT) === undefined) return;
+    if (!hasKernelBtf()) return;
     const map = placing.descendants(root);
     for (const tracepoint of ["sched_process_exec", "sched_process_fork"]) {
       runAt(placing, tracepoint, Report.size, (writer, done) => {
         filterTask(writer, { kind: "members", map }, done);
         writer.code.call("task");
-        readMember(writer, 0, AFTER_PERF_CONTEXT, 8, -8);
+        writer.code.memberOffset(1, ...AFTER_PERF_CONTEXT);
+        writer.code.alu("add", 0, 1);
+        readKernel(writer, 0, -8, 8);
         writer.code.branch("ne", 0, imm(0), done);
         this.report(writer, false);
         // The events that sonde itself opened on the first process still keep its own breakpoints in place.

@@ -5,18 +5,10 @@ import { Descriptor } from "../../linux/descriptor.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import type { Assembler } from "./link/assembler.ts";
+import { FUNCTION_TYPE, ownTypes } from "./link/own-types.ts";
 
 const LOG_SIZE = 64 << 20;
 const LOG_LINES = 200;
-
-/**
- * The kernel takes callbacks only with BTF for each function of the program. One type serves for all:
- * `static void sonde(void)`. It is the header, a FUNC_PROTO, a FUNC, and the names.
- */
-const NAMES = "\0sonde\0";
-const BTF_HEADER = [0x0001eb9f, 24, 0, 24, 24, NAMES.length];
-const BTF_TYPES = [...[0, 13 << 24, 0], ...[1, 12 << 24, 1]];
-const FUNCTION_TYPE = 2;
 
 /** The verifier's own limits: too many steps, branches or functions, or a jump that patching made too long. */
 const TOO_COMPLEX = ["E2BIG", "ERANGE", "EFAULT"];
@@ -38,14 +30,12 @@ function showLog(image: ProgramImage): void {
   }
 }
 
-export function load(main: Assembler, kind: Omit<ProgramImage, "code" | "functions">): number {
+export function load(main: Assembler, kind: Omit<ProgramImage, "code" | "functions" | "relocations">): number {
   const { code, starts } = main.finish();
-  const types = Buffer.concat([
-    Buffer.from(Uint32Array.from([...BTF_HEADER, ...BTF_TYPES]).buffer),
-    Buffer.from(NAMES),
-  ]);
-  using btf = starts.length > 1 ? new Descriptor(loadBtf(types)) : undefined;
-  const image = { ...kind, code, functions: btf && { starts, btf: btf.number, type: FUNCTION_TYPE } };
+  const own = starts.length > 1 || main.relocation ? ownTypes(main.relocation) : undefined;
+  using btf = own && new Descriptor(loadBtf(own.bytes));
+  const functions = btf && { starts, btf: btf.number, type: FUNCTION_TYPE };
+  const image = { ...kind, code, functions, relocations: own?.relocations };
   try {
     return loadProgram(image);
   } catch (error) {

@@ -5,6 +5,10 @@ import { Btf } from "../../binary/btf/btf.ts";
 const FOLDER = "/sys/kernel/btf";
 const known = new Map<string, Btf | undefined>();
 
+export function hasKernelBtf(): boolean {
+  return fs.existsSync(`${FOLDER}/vmlinux`);
+}
+
 /** Nothing if the kernel or the module was built without it. */
 export function readKernelBtf(module?: string): Btf | undefined {
   const file = `${FOLDER}/${module ?? "vmlinux"}`;

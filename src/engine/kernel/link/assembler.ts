@@ -71,6 +71,8 @@ export class TooLong extends Error {}
 export class Assembler {
   private readonly code: Encoded[] = [];
   reachable = true;
+  /** The instruction whose constant the kernel fills in, and with which member's offset. */
+  relocation?: { readonly index: number; readonly struct: string; readonly member: string };
 
   alu(operation: AluOperation, dst: Register, src: Operand): void {
     this.withOperand(Class.alu64 | ALU[operation], dst, src);
@@ -89,6 +91,15 @@ export class Assembler {
   constant(dst: Register, value: bigint): void {
     if (BigInt.asIntN(32, value) === BigInt.asIntN(64, value)) this.move(dst, imm(Number(BigInt.asIntN(32, value))));
     else this.wide(dst, Wide.number, Number(BigInt.asIntN(32, value)), Number(BigInt.asIntN(32, value >> 32n)));
+  }
+
+  /**
+   * The offset of a member that is itself a struct, which the kernel looks up as it loads the program. That spares
+   * reading all its BTF. A main function may do this once.
+   */
+  memberOffset(dst: Register, struct: string, member: string): void {
+    this.relocation = { index: this.code.length, struct, member };
+    this.move(dst, imm(0));
   }
 
   map(dst: Register, map: number): void {

@@ -16,10 +16,14 @@ function offsetOf({ environment }: Writer, [struct, path]: Member): number {
   return offset;
 }
 
-/** Reads a member of the kernel structure that `base` points to, into r0. What is unreadable gives 0. */
-export function readMember(writer: Writer, base: Register, member: Member, size: 4 | 8 = 8, extra = 0): void {
-  const { code, frame, slots } = writer;
-  code.address(3, base, offsetOf(writer, member) + extra);
+/** Reads a member of the kernel structure that `base` points to, into r0. */
+function readMember(writer: Writer, base: Register, member: Member, size: 4 | 8 = 8, extra = 0): void {
+  readKernel(writer, base, offsetOf(writer, member) + extra, size);
+}
+
+/** Reads into r0. What is unreadable gives 0. */
+export function readKernel({ code, frame, slots }: Writer, base: Register, offset: number, size: 4 | 8): void {
+  code.address(3, base, offset);
   code.address(1, frame, slots.first);
   code.move(2, imm(size));
   code.call("readKernel");
