@@ -4,11 +4,12 @@ import type { Plan } from "../model/plan.ts";
 import type { Routine } from "./ebpf/instructions.ts";
 import { lower } from "./ebpf/lower.ts";
 import type { Job, Message } from "./hit.ts";
+import { shapesClosed } from "./hooks/closing.ts";
 import { framesOf, TailTo } from "./hooks/frames.ts";
 import { Likeness } from "./hooks/likeness.ts";
 import { familiesOf, type Roles, rolesOf } from "./hooks/roles.ts";
 import { type Compilation, type Outline, writeHook } from "./hooks/routine.ts";
-import { SiteKinds } from "./hooks/sites.ts";
+import { type FrameShape, SiteKinds } from "./hooks/sites.ts";
 import { Layout, type Region } from "./memory/layout.ts";
 import type { EngineTraits, Hook, Program } from "./program.ts";
 
@@ -30,6 +31,7 @@ function outlineOf(
   { plan, kinds }: Compilation,
   roles: Roles,
   familyOf: (site: number) => number,
+  closedAt: (exit: Roles) => FrameShape[],
 ): { outline: Outline; parameters: number[] } {
   const parameters = [roles.address];
   const pass = (value: number): number => parameters.push(value) - 1;
@@ -56,17 +58,19 @@ function outlineOf(
     hits: roles.hits.map(({ site, mark }) => ({ kind: kinds.bySite[site]!, site: pass(site), guard: guardOf(mark) })),
     ...(leader !== undefined && { opens: opening(leader) }),
     exits: [...roles.exits.values()],
+    closes: roles.exits.size > 0 ? closedAt(roles) : [],
     marks: [...roles.marks].map(([mark, taken]) => ({ mark: pass(mark), taken })),
   };
   return { outline, parameters };
 }
 
-function signatureOf({ inKernel, hits, opens, exits, marks }: Outline, likeness: Likeness): string {
+function signatureOf({ inKernel, hits, opens, exits, closes, marks }: Outline, likeness: Likeness): string {
   return [
     inKernel,
     hits.map(({ kind, guard }) => `${kind.number} ${guard}`),
     opens && `${likeness.ofFrame(opens.key)} ${opens.shape.number} ${opens.cyclic} ${opens.guard}`,
     exits.map((exit) => likeness.ofFrame(exit)),
+    closes.map((shape) => shape.number),
     marks.map(({ taken }) => likeness.ofExpr(taken)),
   ].join(";");
 }
@@ -101,12 +105,13 @@ export function compile(plan: Plan, job: Job, traits: EngineTraits): Compiled {
     chains: plan.sites.some((site) => site.call?.tail !== undefined),
   };
   const familyOf = familiesOf(plan, allRoles);
-  // All outlines come before any code, since an exit needs to know every shape of frame.
-  const outlines = allRoles.map((roles) => outlineOf(compilation, roles, familyOf));
+  // This makes every shape of frame, which must come before any code.
+  const closedAt = shapesClosed(plan, allRoles, kinds);
   const routines: Routine[] = [];
   const numbers = new Map<string, number>();
-  const hooks = outlines.map(({ outline, parameters }, index): Hook => {
-    const { object, address, onReturn, semaphore, needed } = allRoles[index]!;
+  const hooks = allRoles.map((roles): Hook => {
+    const { object, address, onReturn, semaphore, needed } = roles;
+    const { outline, parameters } = outlineOf(compilation, roles, familyOf, closedAt);
     const signature = signatureOf(outline, likeness);
     if (!numbers.has(signature)) numbers.set(signature, routines.push(lower(writeHook(compilation, outline))) - 1);
     const optional = { ...(onReturn && { onReturn }), ...(semaphore !== undefined && { semaphore }) };

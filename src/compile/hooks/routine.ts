@@ -48,6 +48,8 @@ export interface Outline {
     readonly guard?: Parameter | undefined;
   };
   readonly exits: readonly FrameKey[];
+  /** The shapes of the frames that can end there. */
+  readonly closes: readonly FrameShape[];
   readonly marks: readonly { readonly mark: Parameter; readonly taken: Expr }[];
 }
 
@@ -170,11 +172,9 @@ class HookWriter {
     }
   }
 
-  /** Any exit can close any call, since an indirect tail jump may lead anywhere. */
   close(exit: FrameKey): void {
     const { code } = this;
     const { frames, chains, kinds, job, layout } = this.compilation;
-    const shapes = [...kinds.shapes.values()].filter((shape) => shape.inKernel === this.outline.inKernel);
     this.losing((lost) => {
       const place = this.locate(exit, lost);
       closeFrames(code, frames(), place, chains, () => {
@@ -192,9 +192,9 @@ class HookWriter {
             ...(moment && { moment }),
           };
           code.block((done) => {
-            for (const shape of shapes) {
+            for (const shape of this.outline.closes) {
               code.block((other) => {
-                if (shapes.length > 1) code.jumpIf(ne(at(frame, Frame.shape, 4), shape.number), other);
+                if (kinds.shapes.size > 1) code.jumpIf(ne(at(frame, Frame.shape, 4), shape.number), other);
                 for (const { kind, offset } of shape.parts.filter((part) => part.kind.site.kind === "return")) {
                   const [index, from] = [at(frame, offset), add(frame, offset + 8)];
                   if (job.countsCalls) countSite(code, layout, "returned", index);
