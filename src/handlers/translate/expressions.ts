@@ -208,7 +208,8 @@ function objectOf(run: Run, scope: Scope, node: ObjectExpression): Value {
       }
       const key = keyOf(run, scope, property.key, property.computed);
       if (key.kind !== "constant" || property.kind !== "init") refuse("a member needs a fixed name and a value");
-      return [[String(key.value), settled(run, evaluate(run, scope, property.value))]];
+      const value = evaluate(run, scope, property.value);
+      return [[String(key.value), value.kind === "stack" ? force(run, value) : settled(run, value)]];
     }),
   );
   return { kind: "object", members: new Map(members) };

@@ -10,7 +10,7 @@ import { fixedMember, lookUp } from "./constants.ts";
 import type { Run } from "./run.ts";
 
 const label = (of: "event" | "function" | "file") => (): Value => ({ kind: "label", of });
-const special = (name: string) => (): Value => variable(`$${name}`);
+const special = (name: string) => (run: Run): Value => variable(run, `$${name}`);
 
 const HIT: Readonly<Record<string, (run: Run) => Value>> = {
   vars: () => ({ kind: "vars" }),
@@ -34,18 +34,18 @@ export function insistPresent(run: Run, value: Plain): void {
 
 function ofPath(run: Run, base: Value & { kind: "path" }, key: Plain): Value {
   const name = key.kind === "constant" ? key.value : undefined;
-  if (typeof name === "string") return further(base, { kind: "member", name });
+  if (typeof name === "string") return further(run, base, { kind: "member", name });
   refuseText(run, base, "an item");
-  if (Number.isSafeInteger(name)) return further(base, { kind: "item", index: name as number });
+  if (Number.isSafeInteger(name)) return further(run, base, { kind: "item", index: name as number });
   const index = numeric(run, key);
   if (index.sort === "boolean") refuse("an index must be a number", "Write Number(x).");
-  return further(base, { kind: "item", index: "supplied" }, { ...index, word: narrowed(run, index, SIGNED) });
+  return further(run, base, { kind: "item", index: "supplied" }, { ...index, word: narrowed(run, index, SIGNED) });
 }
 
 export function memberOf(run: Run, holder: Value, key: Plain): Value {
   if (holder.kind === "path") return ofPath(run, holder, key);
   const base = force(run, holder);
-  if (base.kind === "word" && base.like) return ofPath(run, through(base, base.like), key);
+  if (base.kind === "word" && base.like) return ofPath(run, through(run, base, base.like), key);
   if (key.kind !== "constant") return lookUp(run, base, key);
   const name = String(key.value);
   switch (base.kind) {
@@ -53,7 +53,7 @@ export function memberOf(run: Run, holder: Value, key: Plain): Value {
       if (Object.hasOwn(HIT, name)) return HIT[name]!(run);
       return refuse(`a hit has no ${name}`, `It has ${Object.keys(HIT).join(", ")}. A variable is hit.vars.${name}.`);
     case "vars":
-      return variable(name);
+      return variable(run, name);
     case "constant":
       if (run.setting.script.state.has(base.value)) refuse("a method of state can only be called");
       return known(fixedMember(base.value, name));

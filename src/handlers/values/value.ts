@@ -43,6 +43,8 @@ export interface Path extends Route {
   readonly kind: "path";
   /** By step. */
   readonly supplied: ReadonlyMap<number, Word>;
+  /** Where its last step was written. */
+  readonly place: Place;
   readonly read?: Plain;
 }
 

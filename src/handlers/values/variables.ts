@@ -15,19 +15,19 @@ import { attempted } from "./words.ts";
 
 const STEP_LIMIT = 32;
 
-export function variable(root: string): Path {
-  return { kind: "path", root, steps: [], supplied: new Map() };
+export function variable({ place }: Run, root: string, steps: readonly Step[] = []): Path {
+  return { kind: "path", root, steps, supplied: new Map(), place };
 }
 
-export function further({ root, steps, supplied }: Path, step: Step, given?: Word): Path {
+export function further({ place }: Run, { root, steps, supplied }: Path, step: Step, given?: Word): Path {
   if (steps.length >= STEP_LIMIT) refuse(`a path may have at most ${STEP_LIMIT} steps`);
   const words = given ? new Map(supplied).set(steps.length, given) : supplied;
-  return { kind: "path", root, steps: [...steps, step], supplied: words };
+  return { kind: "path", root, steps: [...steps, step], supplied: words, place };
 }
 
 /** A pointer in a variable leads to the same members as the path that it came from. */
-export function through(pointer: Word, like: Route): Path {
-  return further({ kind: "path", ...like, supplied: new Map() }, { kind: "alike" }, pointer);
+export function through(run: Run, pointer: Word, like: Route): Path {
+  return further(run, variable(run, like.root, like.steps), { kind: "alike" }, pointer);
 }
 
 export function nameOf({ root, steps }: Route): string {
@@ -48,7 +48,7 @@ function boundAt(run: Run, path: Path): Bound {
   const { root, steps, supplied } = path;
   const name = nameOf(path);
   const { reads } = run.setting.findings;
-  if (!reads.has(name)) reads.set(name, { read: { name, root, steps }, place: run.place });
+  if (!reads.has(name)) reads.set(name, { read: { name, root, steps }, place: path.place });
   const bound = run.hit.value(name);
   if (supplied.size === 0) return bound;
   const place: Place =
@@ -69,6 +69,7 @@ function boundAt(run: Run, path: Path): Bound {
 export function refuseText(run: Run, base: Path, what: string): ValueType {
   const { type } = boundAt(run, base);
   if (!isText(type)) return type;
+  run.places.push(base.place);
   return refuse(
     `a handler cannot take ${what} of a string`,
     'Use === "", startsWith, endsWith or includes, or give the probe its bytes, as in bytes=name:u8[16].',

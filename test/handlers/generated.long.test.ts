@@ -1,0 +1,4 @@
+import { agreement, damage } from "./agreement.ts";
+
+agreement(150);
+damage(3000);
