@@ -6,11 +6,12 @@
  *
  * Code runs some 20 times slower in the guest, so build fixtures and read recordings on the host.
  */
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { afterAll, test } from "vitest";
 import { needs } from "../support/needs.ts";
-import { SONDE, scratch } from "../support/run.ts";
+import { ROOT, SONDE, scratch } from "../support/run.ts";
 import { type KernelFiles, type KernelVersion, kernelFiles } from "./kernels.ts";
 import { MACHINE_NEEDS, Machine, type Outcome, quote } from "./machine.ts";
 
@@ -51,10 +52,18 @@ const TEST_MILLISECONDS = 3_600_000;
 /** V8 would copy its built-in code to a new place at each start, and QEMU would translate all of it again. */
 const NODE = [process.execPath, "--no-short-builtin-calls", "--single-threaded"];
 
+/** Puts `sonde` into a folder. It starts a copy of the build, since compiled code is good only for one set of flags. */
+function installSonde(folder: string): void {
+  const command = [...NODE, path.join(folder, "dist", path.basename(SONDE))].map(quote).join(" ");
+  fs.writeFileSync(path.join(folder, "sonde"), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  fs.cpSync(path.dirname(SONDE), path.join(folder, "dist"), { recursive: true });
+  fs.symlinkSync(fs.realpathSync(path.join(ROOT, "node_modules")), path.join(folder, "node_modules"));
+  execFileSync(path.join(folder, "sonde"), ["--version"], { env: { SONDE_BUILDING: "1" } });
+}
+
 /** Gives a `test` whose tests all run in one guest. Call it once in a test file. */
 export function guestTests(version: KernelVersion): GuestTest {
-  const writable = scratch({ sonde: `#!/bin/sh\nexec ${[...NODE, SONDE].map(quote).join(" ")} "$@"\n` });
-  fs.chmodSync(path.join(writable, "sonde"), 0o755);
+  const writable = scratch();
   const environment = `export HOME=/root PATH=${quote(`${writable}:${path.dirname(process.execPath)}`)}:/usr/sbin:/usr/bin`;
   let machine: Machine | undefined;
   afterAll(() => machine?.stop());
@@ -62,6 +71,7 @@ export function guestTests(version: KernelVersion): GuestTest {
   async function runIn(kernel: KernelFiles, script: string, seconds: number): Promise<Outcome> {
     try {
       if (!machine) {
+        if (!fs.existsSync(path.join(writable, "sonde"))) installSonde(writable);
         machine = new Machine(kernel, writable);
         await machine.boot();
       }
