@@ -1,6 +1,8 @@
 /** Damages real files at random, and asks them every question. Only a `SondeError` may come back. */
 import fs from "node:fs";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
+import { listProbeable } from "../../src/api/list.ts";
+import { resolvePlan } from "../../src/api/resolve.ts";
 import { assembleBinary } from "../../src/binary/assemble.ts";
 import { demangle } from "../../src/binary/demangle.ts";
 import { At } from "../../src/binary/dwarf/constants.ts";
@@ -8,6 +10,7 @@ import type { Die } from "../../src/binary/dwarf/types.ts";
 import { ElfFile } from "../../src/binary/elf/file.ts";
 import { stepOf, Unwinder } from "../../src/binary/frames/unwind.ts";
 import { sourceFrames } from "../../src/binary/symbolize.ts";
+import { SondeError } from "../../src/model/errors.ts";
 import { ifReadable } from "../../src/target/files.ts";
 import { scratch, shell } from "../support/run.ts";
 import { SHOP, seeded } from "./inputs.ts";
@@ -90,19 +93,55 @@ function question([bytes, companion]: Buffer[]): number {
   return questions.filter((ask) => ifReadable(() => [ask()]) === undefined).length;
 }
 
-export function fuzz(rounds: number): void {
-  for (const [seed, [script, ...names]] of BUILDS.entries()) {
+const PROBES = [
+  "total $vars this->label",
+  "tax $vars shop::sink",
+  "scale%return $retval $params",
+  "main.cc:5 $vars *item",
+  "*",
+];
+
+/** As a user would meet the files. */
+async function plan(folder: string, names: string[], files: Buffer[]): Promise<number> {
+  for (const [index, name] of names.entries()) {
+    fs.writeFileSync(`${folder}/${name}`, files[index]!);
+    // One identity for all rounds, so that each replaces the last among the open files.
+    fs.utimesSync(`${folder}/${name}`, 1, 1);
+  }
+  const scope = { kind: "file", path: `${folder}/shop` } as const;
+  const answers = await Promise.allSettled([
+    ...PROBES.map((text) => resolvePlan({ probes: [{ text, scope }], dryRun: true })),
+    listProbeable({ scope }).next(),
+  ]);
+  const errors = answers.flatMap((answer) => (answer.status === "rejected" ? [answer.reason] : []));
+  for (const error of errors) if (!(error instanceof SondeError)) throw error;
+  return errors.length;
+}
+
+/** Planning takes ten times as long as the questions, so one round in this many has it. */
+const PLANNED = 3;
+
+export async function fuzz(rounds: number): Promise<void> {
+  const faults = new Map<string, string>();
+  for (const [index, [script, ...names]] of BUILDS.entries()) {
     const folder = scratch(SHOP);
     shell(folder, script);
     const files = names.map((name) => fs.readFileSync(`${folder}/${name}`));
-    expect(question(files)).toBe(0);
-    const random = seeded(seed + 1);
+    expect([question(files), await plan(folder, names, files)]).toEqual([0, 0]);
+    const random = seeded(Number(process.env.SONDE_SEED ?? 0) * BUILDS.length + index + 1);
+    // Without programs to ask which package a file is from.
+    vi.stubEnv("PATH", folder);
     let refused = 0;
     for (let round = 0; round < rounds; round++) {
-      refused += question(
-        files.map((bytes, index) => (index === round % files.length ? damaged(bytes, random) : bytes)),
-      );
+      const changed = files.map((bytes, file) => (file === round % files.length ? damaged(bytes, random) : bytes));
+      try {
+        refused += question(changed) + (round % PLANNED === 0 ? await plan(folder, names, changed) : 0);
+      } catch (error) {
+        faults.set((error as Error).stack!.split("\n", 4).join("\n"), `build ${index}, round ${round}`);
+      }
     }
+    vi.unstubAllEnvs();
     expect(refused).toBeGreaterThan(rounds / 10);
   }
+  expect(Object.fromEntries(faults)).toEqual({});
 }

@@ -14,6 +14,10 @@ const MAGICS: readonly (readonly [Compression, string])[] = [
   ["xz", "fd377a585a00"],
 ];
 
+export function expandedLimit(size: number): number {
+  return Math.max(Limit.always, Limit.ratio * size);
+}
+
 /** How a whole file is compressed, if it is. */
 export function compressionOf(bytes: Buffer): Compression | undefined {
   const start = bytes.toString("hex", 0, 6);
@@ -33,7 +37,7 @@ function expand(format: Compression, bytes: Buffer, size: number | undefined, ro
 
 /** @param size what the result must measure, if that is known */
 export function decompress(format: Compression, bytes: Buffer, where: string, size?: number): Buffer {
-  const limit = Math.min(Math.max(Limit.always, Limit.ratio * bytes.length), Limit.most);
+  const limit = Math.min(expandedLimit(bytes.length), Limit.most);
   if (size !== undefined && size > limit) throw new DamagedError(where, `it claims to expand to over ${limit} bytes`);
   if (size === 0) return Buffer.alloc(0);
   let result: Uint8Array;

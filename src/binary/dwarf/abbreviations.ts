@@ -1,4 +1,5 @@
 /** Abbreviations: the shapes of entries. A table is parsed only as far as it is used, and units share equal shapes. */
+import { Allowance } from "../allowance.ts";
 import { Cursor } from "../cursor.ts";
 import { At, Form } from "./constants.ts";
 import { type Dialect, isLocalReference, sizeOfForm, skipForm } from "./forms.ts";
@@ -80,14 +81,13 @@ export class Abbreviation {
 export class AbbreviationPool {
   private readonly shapes = new Map<number, Abbreviation>();
   private readonly tables = new Map<number, Abbreviations>();
-  /** Tables may share their ends, but not so much that reading them takes quadratic time. */
-  private allowance: number;
+  private readonly allowance: Allowance;
 
   constructor(
     private readonly section: Cursor,
     private readonly dialect: Dialect,
   ) {
-    this.allowance = 8 * section.end + (1 << 20);
+    this.allowance = new Allowance(section.where, "its tables overlap", 8 * section.end);
   }
 
   table(offset: number): Abbreviations {
@@ -112,8 +112,7 @@ export class AbbreviationPool {
       shape = new Abbreviation(cursor, this.dialect);
       this.shapes.set(hash, shape);
     }
-    this.allowance -= cursor.position - start;
-    if (this.allowance < 0) cursor.fail("tables overlap");
+    this.allowance.spend(cursor.position - start);
     return shape;
   }
 }

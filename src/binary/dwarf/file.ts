@@ -1,4 +1,5 @@
 /** The debug sections of one file: the binary's own, dwz's shared file, a .dwo or a .dwp. */
+import { Allowance } from "../allowance.ts";
 import { Cursor } from "../cursor.ts";
 import type { Elf, Section } from "../elf/types.ts";
 import { lastAtMost } from "../sorted.ts";
@@ -70,6 +71,7 @@ export class DwarfFile {
   private unitSections: readonly UnitSection[] | undefined;
   private readonly named = new Map<string, { readonly bytes: Buffer; readonly where: string }>();
   private readonly pools = new Map<number, AbbreviationPool>();
+  private readonly allowances = new Map<string, Allowance>();
   private signatures: Map<bigint, DwarfUnit> | undefined;
   private contributions: Map<string, Contribution> | undefined;
 
@@ -97,6 +99,13 @@ export class DwarfFile {
   cursor(name: string, offset = 0): Cursor {
     const { bytes, where } = this.section(name);
     return new Cursor(bytes, where, offset);
+  }
+
+  /** Counts bytes of a section whose parts are each read once, and shared by few entries or units. */
+  spend({ bytes, where }: Cursor, size: number): void {
+    if (!this.allowances.has(where))
+      this.allowances.set(where, new Allowance(where, "its parts overlap", 16 * bytes.length));
+    this.allowances.get(where)!.spend(size);
   }
 
   /** The largest .debug_info first. A file that was not linked has one more section for each type unit. */

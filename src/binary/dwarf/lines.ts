@@ -62,6 +62,8 @@ export class Lines implements LineTable {
   private get sequences(): readonly Sequence[] {
     if (!this.known) {
       const found: Sequence[] = [];
+      const code = this.program?.code;
+      if (code) this.unit.file.spend(code, code.end - code.position);
       for (let sequence = this.next(); sequence; sequence = this.next()) {
         if (sequence.rows.length > 0 && this.unit.dwarf.isCode(sequence.start)) found.push(sequence);
       }

@@ -81,6 +81,11 @@ function listCursor({ owner: { unit }, form, cursor }: Stored, section: "rnglist
   return file.cursor(section, base + file.cursor(section, base + value * offsetSize).unsigned(offsetSize));
 }
 
+function oldRangesCursor({ owner: { unit }, form, cursor }: Stored): Cursor {
+  const offset = readRaw(cursor, form, unit) + (unit.skeleton?.rootOffset(At.GNU_ranges_base) ?? 0);
+  return (unit.skeleton ?? unit).file.cursor("ranges", offset);
+}
+
 export function readRanges(entry: Entry): Range[] {
   const { unit } = entry;
   const stored = entry.own(At.ranges);
@@ -91,11 +96,11 @@ export function readRanges(entry: Entry): Range[] {
   }
   const ranges: Range[] = [];
   const visit: Visit = (start, end, dropped) => void (dropped || ranges.push({ start, end }));
-  if (unit.version === 5) readList(unit, listCursor(stored, "rnglists"), RANGE_KINDS, visit);
-  else {
-    const offset = readRaw(stored.cursor, stored.form, unit) + (unit.skeleton?.rootOffset(At.GNU_ranges_base) ?? 0);
-    readOldList(unit, (unit.skeleton ?? unit).file.cursor("ranges", offset), visit);
-  }
+  const cursor = unit.version === 5 ? listCursor(stored, "rnglists") : oldRangesCursor(stored);
+  const start = cursor.position;
+  if (unit.version === 5) readList(unit, cursor, RANGE_KINDS, visit);
+  else readOldList(unit, cursor, visit);
+  unit.file.spend(cursor, cursor.position - start);
   return ranges;
 }
 

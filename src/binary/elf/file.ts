@@ -1,6 +1,8 @@
 /** An ELF file's sections and segments, and the bytes behind them. */
+
 import type { Address } from "../../model/address.ts";
-import { type Compression, decompress } from "../compression/index.ts";
+import { Allowance } from "../allowance.ts";
+import { type Compression, decompress, expandedLimit } from "../compression/index.ts";
 import { Cursor, DamagedError, stringAt } from "../cursor.ts";
 import { SectionFlag, SectionType, SegmentType } from "./constants.ts";
 import { readHeaders } from "./headers.ts";
@@ -36,6 +38,8 @@ export class ElfFile implements Elf {
   private readonly code: readonly { readonly address: Address; readonly size: number }[];
   private readonly byName = new Map<string, Section>();
   private readonly contents = new Map<Section, Buffer>();
+  private readonly stored: Allowance;
+  private readonly expansion: Allowance;
   private resident = 0;
 
   constructor(
@@ -44,6 +48,8 @@ export class ElfFile implements Elf {
     private readonly options: ElfOptions = {},
   ) {
     const headers = readHeaders(bytes, name, options.sectionAddresses);
+    this.stored = new Allowance(name, "its sections overlap", 2 * bytes.length);
+    this.expansion = new Allowance(name, "its sections expand too much", expandedLimit(bytes.length));
     this.machine = headers.machine;
     this.kind = headers.kind;
     this.entry = headers.entry;
@@ -96,6 +102,7 @@ export class ElfFile implements Elf {
     const where = `${this.name} (${section.name})`;
     const stored = new Cursor(this.bytes, where, section.offset).take(section.size);
     const cursor = new Cursor(stored, where);
+    this.stored.spend(stored.length);
     let format: Compression | undefined = "zlib";
     let size: number;
     if (section.flags & SectionFlag.compressed) {
@@ -107,6 +114,7 @@ export class ElfFile implements Elf {
       size = Number(cursor.take(12).readBigUInt64BE(4));
     } else return stored;
     if (!format) throw new DamagedError(where, "it is compressed in an unknown way");
+    this.expansion.spend(size);
     const expand = (): Buffer => decompress(format, stored.subarray(cursor.position), where, size);
     const { cache } = this.options;
     if (!cache || !this.buildId) return expand();

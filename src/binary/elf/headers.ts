@@ -1,7 +1,7 @@
 /** Reads an ELF file's header, and its tables of sections and segments. */
 import type { Address } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
-import { Cursor, stringAt } from "../cursor.ts";
+import { Cursor } from "../cursor.ts";
 import { MACHINES, SectionFlag, SectionIndex, SegmentFlag } from "./constants.ts";
 import type { Elf, Section, Segment } from "./types.ts";
 
@@ -9,6 +9,8 @@ export type Headers = Pick<Elf, "machine" | "kind" | "entry" | "sections" | "seg
 
 const KINDS: Readonly<Record<number, Elf["kind"]>> = { 1: "relocatable", 2: "executable", 3: "shared" };
 const SECTION_HEADER_SIZE = 64;
+/** Only the sections of single functions have longer names, and they are never looked up. */
+const NAME_LIMIT = 128;
 const SegmentTable = { offset: 32, count: 56 } as const;
 
 /** Where a relocatable file's first section is put. Not 0, which marks dropped code in debug information. */
@@ -67,7 +69,7 @@ function readSection(cursor: Cursor, index: number, names: Buffer | undefined): 
   const [name, type, flags] = [cursor.u32(), cursor.u32(), cursor.u64()];
   const section = {
     index,
-    name: names && name < names.length ? stringAt(names, name, cursor.where) : "",
+    name: names && name < names.length ? names.toString("utf8", name, name + NAME_LIMIT).split("\0", 1)[0]! : "",
     type,
     flags,
     address: cursor.address(),

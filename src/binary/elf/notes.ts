@@ -1,4 +1,5 @@
 /** ELF notes, and the sections that point to debug files. */
+import { Allowance } from "../allowance.ts";
 import { Cursor } from "../cursor.ts";
 import { SectionType, SegmentType } from "./constants.ts";
 import type { Elf, Marker, Note } from "./types.ts";
@@ -24,8 +25,12 @@ export function parseNotes(bytes: Buffer, where: string, align = 4): Note[] {
 }
 
 export function readNotes(elf: Elf): Note[] {
-  const read = (offset: number, size: number, align: number): Note[] =>
-    parseNotes(elf.bytes.subarray(offset, offset + size), elf.name, align === 8 ? 8 : 4);
+  const allowance = new Allowance(elf.name, "its notes overlap", elf.bytes.length);
+  const read = (offset: number, size: number, align: number): Note[] => {
+    const bytes = elf.bytes.subarray(offset, offset + size);
+    allowance.spend(bytes.length);
+    return parseNotes(bytes, elf.name, align === 8 ? 8 : 4);
+  };
   if (elf.sections.length === 0) {
     return elf.segments.flatMap((part) =>
       part.type === SegmentType.note ? read(part.offset, part.fileSize, part.align) : [],

@@ -1,5 +1,7 @@
 /** Several symbol tables as one. A symbol becomes an object only when a question finds it. */
+
 import { type Address, addressFromHalves } from "../../model/address.ts";
+import { Allowance } from "../allowance.ts";
 import { stringAt } from "../cursor.ts";
 import { findAll } from "../search.ts";
 import { groupBy, lastAtMost, type Order, orderOf } from "../sorted.ts";
@@ -54,11 +56,14 @@ class Table {
   readonly count: number;
   private readonly view: DataView;
   private readonly made = new Map<number, ElfSymbol | undefined>();
+  private readonly allowance: Allowance;
   private order: Order | undefined;
   private readonly windows = new Map<number, Order>();
 
   constructor(readonly source: SymbolTable) {
-    const { entries } = source;
+    const { elf, entries, strings } = source;
+    // Local symbols repeat their names, and a name may be the tail of another.
+    this.allowance = new Allowance(elf.name, "its symbols' names overlap", 8 * (strings.length + entries.length));
     this.count = Math.floor(entries.length / Sym.sizeOf);
     this.view = new DataView(entries.buffer, entries.byteOffset, entries.length);
   }
@@ -90,6 +95,7 @@ class Table {
     const nameAt = this.word(index, Sym.name);
     if (address === Infinity || nameAt >= strings.length) return undefined;
     const text = stringAt(strings, nameAt, elf.name);
+    this.allowance.spend(text.length);
     // arm64 marks where code and data start with $x and $d.
     if (text === "" || /^\$[xd]($|\.)/.test(text)) return undefined;
     const info = this.word(index, Sym.info);

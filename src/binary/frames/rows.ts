@@ -1,5 +1,7 @@
 /** Runs call-frame instructions into rows of rules (DWARF 5, section 6.4.2). */
+
 import type { Address } from "../../model/address.ts";
+import { Allowance } from "../allowance.ts";
 import type { Cursor } from "../cursor.ts";
 import { parseOperations } from "../dwarf/operations.ts";
 import type { Operation } from "../dwarf/types.ts";
@@ -40,10 +42,13 @@ class Machine {
   state: State = { register: 0, offset: 0, operations: undefined, registers: new Map() };
   initial = this.state;
   private readonly remembered: State[] = [];
+  private readonly allowance: Allowance;
   private address: Address;
 
   constructor(private readonly program: FrameProgram) {
+    const { own } = program;
     this.address = program.start;
+    this.allowance = new Allowance(own.where, "a function has too many rules", 8 * (own.end - own.position));
   }
 
   moveTo(address: Address): void {
@@ -65,6 +70,7 @@ class Machine {
 
   private set(register: number, rule: RegisterRule | undefined): void {
     if (register >= REGISTER_LIMIT) return;
+    this.allowance.spend(this.state.registers.size);
     const registers = new Map(this.state.registers);
     if (rule) registers.set(register, rule);
     else registers.delete(register);

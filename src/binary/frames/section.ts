@@ -22,6 +22,9 @@ interface Common {
 /** An entry of .debug_frame in DWARF's 32-bit format. */
 const Plain = { start: 8, length: 16, size: 24 } as const;
 
+/** A CIE's instructions are run for each function. Real ones have a few bytes. */
+const COMMON_LIMIT = 1024;
+
 const holds = ({ start, end }: FrameEntry, address: Address): boolean => address >= start && address < end;
 
 const copyOf = ({ bytes, where, position, end }: Cursor): Cursor => new Cursor(bytes, where, position, end);
@@ -61,6 +64,7 @@ export class FrameSection {
       else if (letter === "L") common.dataEncoding = data.u8();
       else if (letter === "P") readEncoded(data, data.u8());
     }
+    if (body.end - body.position > COMMON_LIMIT) body.fail("too many instructions for all functions");
     this.commons.set(offset, common);
     return common;
   }
