@@ -81,6 +81,7 @@ function isBareScript(path: string): boolean {
 
 /** If sonde dies while the command is held, the process exits without having run it. */
 export class HeldCommand implements Disposable {
+  private static readonly unreaped = new Set<number>();
   readonly pid: number;
   /** The status, as a shell gives it. */
   readonly ended: Promise<number>;
@@ -106,10 +107,16 @@ export class HeldCommand implements Disposable {
       fs.closeSync(theirs);
     }
     this.socket = ours;
+    HeldCommand.unreaped.add(this.pid);
     this.receive();
     restoreDescriptorLimit(this.pid);
     this.handle = new ProcessHandle(this.pid);
     this.ended = this.handle.ended().then(() => this.reap());
+  }
+
+  /** Whether sonde waits for this child itself. Node does for all others. */
+  static owns(pid: number): boolean {
+    return HeldCommand.unreaped.has(pid);
   }
 
   /**
@@ -168,6 +175,7 @@ export class HeldCommand implements Disposable {
 
   private reap(): number {
     const state = waitFor(this.pid, WaitFlag.exited);
+    HeldCommand.unreaped.delete(this.pid);
     this.handle[Symbol.dispose]();
     this.hangUp();
     if (typeof state !== "object") throw new Error("something else waited for the command");

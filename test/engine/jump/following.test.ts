@@ -34,6 +34,7 @@ unsigned short semaphore = 0;
 __attribute__((noipa)) int step(const char *text) { return *text + 1; }
 static void *become(void *unused) { execv(leaf[0], leaf); return unused; }
 static void *idle(void *unused) { pause(); return unused; }
+static void *spawner(void *unused) { for (;; wait(0)) if (!vfork()) usleep(30000), _exit(0); }
 static int filter(int killed) {
   struct { short code; char yes, no; unsigned k; } code[] = {{0x20, 0, 0, 0}, {0x15, 0, 1, killed}, {6, 0, 0, 0x80000000}, {6, 0, 0, 0x7fff0000}};
   struct { short length; void *code; } program = {4, code};
@@ -68,6 +69,8 @@ int main(int argc, char **argv) {
     if (!fork()) _exit(step("child") != 'd');
     if (wait(&child) < 0 || child) return 2;
   }
+  // One thread is slow to stop, since it waits for a child of vfork.
+  MODE("slow") pthread_create(&thread, 0, spawner, 0), write(1, "x", 1), pause();
   MODE("strict") prctl(PR_SET_SECCOMP, 1), step(strict), syscall(SYS_exit, 0);
   MODE("wait") {
     if (argc > 2) filter(atoi(argv[2]));
@@ -119,7 +122,7 @@ async function waiting(...argv: string[]) {
     child.stdin.write("x");
     return (await once(child.stdout, "data"))[0][0];
   };
-  return { pid: child.pid!, wake };
+  return { pid: child.pid!, wake, child };
 }
 
 test.for(["gcc", "gcc -static", "musl-gcc", "musl-gcc -static"])(
@@ -179,6 +182,13 @@ test.for(["", "-static"])("a signal handler throws from a moved instruction %s",
   shell(folder, `g++ -O2 -fcf-protection=none -fnon-call-exceptions ${linking} -o ${file} thrower.cc`);
   const { status, word } = await runUnder(stepIn(file), [file]);
   expect([status, word(0)]).toEqual([7, 1]);
+});
+
+test("attaching to a child of this very process does not make Node think that it has ended", async () => {
+  const { pid, child } = await waiting(prog, "slow");
+  await (await attach(stepIn(prog), { kind: "process", pid })).close();
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([null, "SIGTERM"]);
 });
 
 test("a semaphore is raised while its hook is placed, also in a deleted file", async () => {

@@ -33,7 +33,7 @@ export async function throughExec(
   let execed = false;
   for (let stop: Stop | "abandoned" = from; ; ) {
     thread.resume(stop.kind === "suspended" ? "listen" : "syscall", stop);
-    stop = await until(() => thread.poll() ?? (abandoned() ? "abandoned" : undefined));
+    stop = await until(() => thread.poll() ?? (abandoned() ? "abandoned" : undefined), pid);
     if (stop === "abandoned") {
       await letGo(thread);
       return undefined;
@@ -41,7 +41,7 @@ export async function throughExec(
     if (stop.kind === "gone") {
       if (thread.tid === pid) return undefined;
       const renamed = thread.renamed(pid);
-      stop = await until((waited) => renamed.poll() ?? (waited > 1000 ? ({ kind: "gone" } as const) : undefined));
+      stop = await until((waited) => renamed.poll() ?? (waited > 1000 ? ({ kind: "gone" } as const) : undefined), pid);
       if (stop.kind !== "exec") return undefined;
       thread = renamed;
     }

@@ -6,6 +6,7 @@ import { readStatus, threadsOf } from "../../../linux/proc.ts";
 import { type Stop, Tracee } from "../../../linux/ptrace.ts";
 import { SystemError } from "../../../linux/syscall.ts";
 import { EngineRefusal } from "../../../model/errors.ts";
+import { HeldCommand } from "../../../target/command.ts";
 
 /** Milliseconds. Another sonde lets go quickly, and a debugger does not. */
 const Patience = { stop: 3000, starved: 60_000, ownTracer: 5000, otherTracer: 200, busy: 2 } as const;
@@ -14,13 +15,23 @@ const NAP_MICROSECONDS = 10;
 export const sleep = (milliseconds: number): Promise<void> =>
   new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Most waits are for microseconds. Longer ones leave the event loop free, since the thread may be waiting for it. */
-export async function until<T>(look: (waited: number) => T | undefined): Promise<T> {
+/** A script may attach to a process that it started itself. Node would take a stop of that child for its end. */
+function isNodesChild(tid: number): boolean {
+  const status = readStatus(tid);
+  return status.get("PPid") === `${process.pid}` && !HeldCommand.owns(Number(status.get("Tgid")));
+}
+
+/**
+ * Most waits are for microseconds. Longer ones leave the event loop free, since the thread may be waiting for it.
+ * @param traced a thread of the process that is under ptrace meanwhile
+ */
+export async function until<T>(look: (waited: number) => T | undefined, traced?: number): Promise<T> {
   for (const start = performance.now(); ; ) {
     const waited = performance.now() - start;
     const found = look(waited);
     if (found !== undefined) return found;
     if (waited < Patience.busy) tryLibc("usleep", NAP_MICROSECONDS);
+    else if (traced !== undefined && isNodesChild(traced)) tryLibc("usleep", 1000);
     else await sleep(1);
   }
 }
@@ -63,7 +74,7 @@ async function seize(tid: number): Promise<Tracee | undefined> {
     if (waited >= patience)
       throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "detach that debugger");
     return undefined;
-  });
+  }, tid);
   return result === "ended" ? undefined : result;
 }
 
@@ -86,7 +97,10 @@ export async function pause(tid: number): Promise<{ tracee: Tracee; stop: Stop }
   const tracee = await seize(tid);
   if (!tracee) return undefined;
   tracee.interrupt();
-  const stop = await until((waited) => pollPause(tracee, waited) ?? (isStuck(tracee, waited) ? "stuck" : undefined));
+  const stop = await until(
+    (waited) => pollPause(tracee, waited) ?? (isStuck(tracee, waited) ? "stuck" : undefined),
+    tid,
+  );
   if (stop !== "stuck") return stop.kind === "gone" ? undefined : { tracee, stop };
   void letGo(tracee);
   throw stuck(tid);
@@ -118,7 +132,7 @@ export class StoppedProcess implements Disposable {
           tracee?.interrupt();
           if (tracee) running.add(tracee);
         }
-        await until((waited) => stopped.collect(running, waited));
+        await until((waited) => stopped.collect(running, waited), pid);
       }
       return stopped;
     } catch (error) {
