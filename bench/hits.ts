@@ -15,8 +15,8 @@ import {
 } from "./tools.ts";
 
 /** Enough calls for a few tenths of a second, with a trap for each and without. */
-const TRAPPED = 400_000;
-const JUMPED = 8_000_000;
+export const TRAPPED = 400_000;
+export const JUMPED = 8_000_000;
 /** perf's buffer holds a whole run, so it loses nothing. */
 export const ROOMY = ["-m", "256M"];
 

@@ -7,9 +7,10 @@ import { HIT_ROWS } from "./hits.ts";
 import { Lacking } from "./measure.ts";
 import { READING_ROWS } from "./reading.ts";
 import { RUN_ROWS } from "./runs.ts";
+import { SCRIPT_ROWS } from "./scripts.ts";
 import { format, HEADER, type Rows } from "./table.ts";
 
-const ROWS: Rows = { ...HIT_ROWS, ...RUN_ROWS, ...READING_ROWS };
+const ROWS: Rows = { ...HIT_ROWS, ...RUN_ROWS, ...SCRIPT_ROWS, ...READING_ROWS };
 const NAMES = Object.keys(ROWS);
 
 function choose(word: string): string[] {

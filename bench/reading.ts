@@ -7,7 +7,7 @@ import { type Kind, program, work } from "./programs.ts";
 import type { Line, Rows } from "./table.ts";
 import { countsOf, exact, perfRecord, sonde, uftraceRecord, uftraceReport, withPerfProbes } from "./tools.ts";
 
-const MILLION = 1_000_000;
+export const MILLION = 1_000_000;
 const PROBE = "work key serial";
 const MEMORY = { under: 200 };
 
@@ -18,7 +18,7 @@ function recording(name: string, hits: number, command: () => string[], ...args:
   });
 }
 
-const ours = recording("1m.data", MILLION, () => work("flat", MILLION), PROBE);
+export const ours = recording("1m.data", MILLION, () => work("flat", MILLION), PROBE);
 const tenfold = recording("10m.data", 10 * MILLION, () => work("flat", 10 * MILLION), PROBE);
 const withCalls = recording("calls.data", MILLION, () => work("nested", MILLION / 2), "--calls", "work", "branch");
 const perfs = once(() => {

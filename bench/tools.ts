@@ -10,8 +10,6 @@ export interface SondeRecord {
   readonly key?: readonly unknown[];
   readonly path?: readonly string[];
   readonly count?: number;
-  readonly engine?: string;
-  readonly sites?: number;
   readonly hits?: number;
   readonly lost?: number;
 }
@@ -27,12 +25,20 @@ export function sonde(...args: string[]): Run {
   return run(process.execPath, path.join(ROOT, "dist/sonde.cjs"), ...args);
 }
 
-/** Runs a command of sonde's that must see `hits` hits and lose none. */
-export function exact(hits: number, view: string, ...args: string[]): Run & { readonly records: SondeRecord[] } {
+type JsonRun = Run & { readonly records: SondeRecord[] };
+
+/** Runs a command of sonde's that must lose nothing. */
+export function jsonRun(view: string, ...args: string[]): JsonRun {
   const result = sonde(view, "--json", ...args);
   const records = jsonLines<SondeRecord>(result);
-  assert.deepEqual({ hits: records.at(-1)?.hits, lost: records.at(-1)?.lost }, { hits, lost: 0 });
+  assert.equal(records.at(-1)?.lost, 0);
   return { ...result, records };
+}
+
+export function exact(hits: number, view: string, ...args: string[]): JsonRun {
+  const result = jsonRun(view, ...args);
+  assert.equal(result.records.at(-1)?.hits, hits);
+  return result;
 }
 
 export function countsOf(records: readonly SondeRecord[]): Counts {

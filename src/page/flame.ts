@@ -1,6 +1,8 @@
 /** The flame graph, by time or by hits. */
+
 import flamegraph, { type Frame } from "d3-flame-graph";
 import { select } from "d3-selection";
+import { shortName } from "../model/names.ts";
 import type { FlameNode, Report } from "../model/report.ts";
 import { formatDuration, formatShare, plural } from "../model/units.ts";
 import { colourOf } from "./colours.ts";
@@ -47,6 +49,7 @@ export function flame({ flame: root, pruned }: Report, filter: Filter): HTMLElem
       .resetHeightOnZoom(true)
       .transitionDuration(0)
       .getValue((frame) => ("data" in frame ? frame.data : frame)[weight])
+      .getName((frame) => shortName(frame.data.name))
       .setLabelHandler(label)
       .setColorMapper(({ parent, data }) => (parent && isLit(data.name) ? colourOf(data.name) : DIM))
       .onHover(tell)

@@ -17,6 +17,7 @@ declare module "d3-flame-graph" {
     resetHeightOnZoom(on: boolean): this;
     transitionDuration(milliseconds: number): this;
     getValue(value: (frame: Data | Frame<Data>) => number): this;
+    getName(name: (frame: Frame<Data>) => string): this;
     setLabelHandler(label: (frame: Frame<Data>) => string): this;
     setColorMapper(colour: (frame: Frame<Data>) => string): this;
     onClick(handler: (frame: Frame<Data>) => void): this;

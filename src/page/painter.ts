@@ -1,5 +1,7 @@
 /** Draws the visible part of the timeline. The work depends on the pixels, not on the number of hits. */
+
 import type { ScaleLinear } from "d3-scale";
+import { shortName } from "../model/names.ts";
 import type { Report } from "../model/report.ts";
 import { colourOf } from "./colours.ts";
 import { type Rows, valuesOf } from "./rows.ts";
@@ -26,6 +28,7 @@ export interface Viewport {
 
 export class Painter {
   private readonly colours: readonly string[];
+  private readonly names: readonly string[];
   private readonly pen: CanvasRenderingContext2D;
 
   constructor(
@@ -35,6 +38,7 @@ export class Painter {
     private readonly layout: Tracks,
   ) {
     this.colours = report.sites.map((site) => colourOf(site.name));
+    this.names = report.sites.map((site) => shortName(site.name));
     this.pen = canvas.getContext("2d")!;
   }
 
@@ -101,7 +105,7 @@ export class Painter {
       else pen.fillRect(left, top, width > 4 ? width - 1 : width, height - 1);
       const room = Math.floor((width - 8) / CHARACTER);
       if (room >= 3) {
-        const { name: callee } = this.report.sites[this.rows.site[row]!]!;
+        const callee = this.names[this.rows.site[row]!]!;
         const name = room > callee.length + 6 ? `${callee}  ${valuesOf(this.rows, row)}` : callee;
         pen.fillStyle = LABEL_INK;
         pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, left + 4, top + height / 2);

@@ -1,4 +1,5 @@
 /** `sonde graph`: the tree of calls between the probed functions, over all threads. */
+import { shortName } from "../model/names.ts";
 import type { RecordStream, Summary } from "../model/records.ts";
 import { formatCount, formatDuration } from "../model/units.ts";
 import { jsonListing, type Listing, textListing } from "./calls/listing.ts";
@@ -52,7 +53,7 @@ function printText(root: CallNode, out: Output): void {
       node.finished > 0 ? formatDuration(node.self) : "-",
       paint("green", bar(node.total / longest, BAR_WIDTH)),
       paint("dim", rail + branch) +
-        escapeText(node.name) +
+        escapeText(shortName(node.name)) +
         (unfinished > 0 ? paint("yellow", `  (${formatCount(unfinished)} unfinished)`) : ""),
     ];
   });

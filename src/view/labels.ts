@@ -1,4 +1,5 @@
 /** What text calls each site: its event, and as much more as tells it from the event's other sites. */
+import { shortName } from "../model/names.ts";
 import type { SiteLabel } from "../model/plan.ts";
 import { escapeText } from "./escape.ts";
 import type { Paint } from "./terminal.ts";
@@ -27,7 +28,7 @@ export function siteLabels(sites: readonly SiteLabel[], paint: Paint): (index: n
     }
     const site = sites[index]!;
     const { functions, places } = events.get(site.event)!;
-    const name = functions.size > 1 ? escapeText(site.function ?? "") : "";
+    const name = functions.size > 1 ? escapeText(shortName(site.function ?? "")) : "";
     const source = places.size > functions.size ? paint("dim", sourceText(site)) : "";
     return [paint("bold", escapeText(site.event)), name, source].filter(Boolean).join(" ");
   };

@@ -1,6 +1,8 @@
 /** Decoded values, stacks and source positions as text for a person. */
+
 import { formatAddress } from "../model/address.ts";
 import type { Decoded, DecodedValues } from "../model/decode.ts";
+import { shortName } from "../model/names.ts";
 import type { Field } from "../model/payload.ts";
 import type { Stack, StackFrame } from "../model/records.ts";
 import type { IntType, ValueType } from "../model/types.ts";
@@ -82,6 +84,6 @@ export function frameName(frame: StackFrame): string {
 export function stackLines(stack: Stack, paint: Paint): string[] {
   return stack.map((frame) => {
     const where = `${sourceText(frame)}${frame.inlined ? " (inlined)" : ""}`.trim();
-    return `${escapeText(frameName(frame))}${where && `  ${paint("dim", where)}`}`;
+    return `${escapeText(shortName(frameName(frame)))}${where && `  ${paint("dim", where)}`}`;
   });
 }

@@ -72,7 +72,7 @@ test("aggregates a million hits, says so, and still finds each", async (context)
     /^500,000 calls and hits in view, of which [\d,]+ are aggregated/,
   );
   await page.getByLabel("Filter the hits").fill("$retval=998");
-  expect(await page.innerText("#hits .status")).toBe("1–25 of 1,000 hits");
+  expect(await page.innerText("#hits .status")).toBe("1–20 of 1,000 hits");
   await page.click("#hits tbody tr");
   expect(await page.innerText("#timeline .status")).not.toContain("aggregated");
 });

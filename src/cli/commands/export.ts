@@ -31,6 +31,7 @@ Examples:
   sonde record --calls 'PyObject_*' -- python3.11 script.py
   sonde export -o report.html
   sonde export -i perf.data --to folded --weight hits
+  sonde export -o allocations.svg --weight bytes
   sonde export -o hits.parquet && duckdb -c "select event, count(*) from 'hits.parquet' group by 1"`;
 
 function formatOf({ to, output = "" }: Options): ExportName {
@@ -71,11 +72,9 @@ export function define(command: Command): void {
     .option("-i, --input <FILE>", "the recording", "sonde.data")
     .option("-o, --output <FILE>", "where to write, if not to the standard output")
     .addOption(new Option("--to <FORMAT>", "what to write").choices(NAMES))
-    .addOption(
-      new Option("--weight <BY>", "for flamegraph and folded; the default is time if calls were recorded").choices([
-        "hits",
-        "time",
-      ]),
+    .option(
+      "--weight <BY>",
+      "for flamegraph and folded: hits, time, or a recorded integer; the default is time if calls were recorded",
     )
     .option("-e, --event <EVENT>", "keep only this event; may repeat", repeated)
     .option("--if <EXPR>", "keep only hits for which a condition holds")

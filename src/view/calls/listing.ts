@@ -1,5 +1,7 @@
 /** `sonde graph --calls`: each call by itself, with its arguments, result and duration. */
+
 import { type DecodedValues, decodeValues, withNotes } from "../../model/decode.ts";
+import { shortName } from "../../model/names.ts";
 import type { HitBatch, StreamHeader } from "../../model/records.ts";
 import { formatDuration } from "../../model/units.ts";
 import { ByteWriter, Literal } from "../bytes.ts";
@@ -10,6 +12,7 @@ import { perFormat, remembering, Stamp } from "../lines.ts";
 import type { Output } from "../output.ts";
 import type { Call } from "./call.ts";
 import type { CallListener } from "./pairing.ts";
+import type { Role } from "./roles.ts";
 import { type CallNode, CallTree, selfTime } from "./tree.ts";
 
 const DURATION_WIDTH = 8;
@@ -23,7 +26,8 @@ export function textListing({ formats }: StreamHeader, out: Output): Listing<nev
   const { paint } = out;
   const fieldsOf = perFormat((index) => FieldWriter.text(formats[index]!.fields, paint, ", "));
   const resultOf = perFormat((index) => FieldWriter.result(formats[index]!.fields, paint));
-  const nameOf = remembering((role: Call<never>["role"]) => new Literal(`${paint("bold", escapeText(role.name))}(`));
+  const shown = remembering((role: Role) => escapeText(shortName(role.name)));
+  const nameOf = remembering((role: Role) => new Literal(`${paint("bold", shown(role))}(`));
   const opening = new ByteWriter();
   let held: Call<never> | undefined;
 
@@ -55,14 +59,14 @@ export function textListing({ formats }: StreamHeader, out: Output): Listing<nev
       held = undefined;
       margin(threads[thread[hit]!]!.tid, call.depth, duration);
       if (isWhole) out.copy(opening.buffer, 0, opening.at);
-      else out.text(`} ${paint("dim", escapeText(call.role.name))}`);
+      else out.text(`} ${paint("dim", shown(call.role))}`);
       resultOf(format[hit]!).write(out, data, offset[hit]!, size[hit]!);
       out.endLine();
     },
     unwind(call) {
       settle();
       margin(call.thread.tid, call.depth);
-      out.line(`} ${paint("dim", escapeText(call.role.name))} ${paint("red", "has not returned")}`);
+      out.line(`} ${paint("dim", shown(call.role))} ${paint("red", "has not returned")}`);
     },
     point(within, { format, data, offset, size, thread, threads }, hit) {
       settle();

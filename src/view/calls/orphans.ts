@@ -12,6 +12,7 @@ interface Held {
   /** The node of the nearest caller whose entry was kept. */
   readonly known: CallNode | undefined;
   readonly duration: number;
+  readonly amount: number;
 }
 
 interface Placed {
@@ -28,16 +29,16 @@ export class Orphans {
 
   constructor(private readonly tree: CallTree) {}
 
-  add(call: Call<unknown>, known: CallNode | undefined, duration: number): void {
+  add(call: Call<unknown>, known: CallNode | undefined, duration: number, amount = 0): void {
     // Whose time this was is not known yet.
     if (call.parent) call.parent.inner -= duration;
     if (call.start < (this.placedUntil.get(call.lane) ?? -Infinity)) this.torn = true;
-    if (this.held.push({ call, known, duration }) === ORPHAN_LIMIT) this.place();
+    if (this.held.push({ call, known, duration, amount }) === ORPHAN_LIMIT) this.place();
   }
 
   place(): void {
     const chains = new Map<number, Placed[]>();
-    for (const { call, known, duration } of this.held.reverse()) {
+    for (const { call, known, duration, amount } of this.held.reverse()) {
       if (!chains.has(call.lane)) {
         chains.set(call.lane, []);
         this.placedUntil.set(call.lane, call.start);
@@ -47,6 +48,7 @@ export class Orphans {
       const above = chain.at(-1)?.node ?? known;
       const node = this.tree.enter(call, above, call.depth + chain.length);
       this.tree.leave(call, node, duration, call.depth + chain.length);
+      node.amount += amount;
       if (above) above.balance -= duration;
       chain.push({ start: call.start, node });
     }

@@ -12,6 +12,8 @@ export class CallNode {
   total = 0;
   /** Its time less that of the calls in it. */
   balance = 0;
+  /** The sum of the value that an export weighs by. */
+  amount = 0;
   readonly children = new Map<string, CallNode>();
 
   constructor(

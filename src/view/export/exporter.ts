@@ -7,4 +7,5 @@ export interface Exporter {
   finish(summary: Summary): void;
 }
 
-export type Weight = "hits" | "time";
+/** `hits`, `time`, or the name of a recorded integer. */
+export type Weight = string;

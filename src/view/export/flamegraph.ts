@@ -1,7 +1,9 @@
 /** `--to flamegraph`: an SVG picture without scripts, so that it shows wherever an image does. */
+
 import { hashedColour } from "../../model/colours.ts";
+import { shortName } from "../../model/names.ts";
 import type { StreamHeader } from "../../model/records.ts";
-import { formatDuration, formatShare, plural } from "../../model/units.ts";
+import { formatCount, formatDuration, formatShare, plural } from "../../model/units.ts";
 import { byName, type CallNode, walkTree } from "../calls/tree.ts";
 import { escapeMarkup } from "../escape.ts";
 import type { Output } from "../output.ts";
@@ -51,7 +53,12 @@ export function flameGraphExporter(header: StreamHeader, out: Output, asked?: We
     const whole = boxes[0]!.size;
     const scale = (WIDTH - 2 * MARGIN) / Math.max(1, whole);
     const height = HEADING + MARGIN + ROW * (1 + boxes.reduce((most, box) => Math.max(most, box.level), 0));
-    const amount = (size: number) => (weight === "time" ? formatDuration(size) : plural(size, "hit"));
+    const amount = (size: number) =>
+      weight === "time"
+        ? formatDuration(size)
+        : weight === "hits"
+          ? plural(size, "hit")
+          : `${formatCount(size)} ${weight}`;
     const title = `${fitted(header.command?.join(" ") ?? "Flame graph", WIDTH / 2)}: ${amount(whole)}`;
     out.line('<?xml version="1.0" encoding="UTF-8"?>');
     out.line(
@@ -61,9 +68,9 @@ export function flameGraphExporter(header: StreamHeader, out: Output, asked?: We
     out.line(`<text class="title" x="${MARGIN}" y="25">${escapeMarkup(title)}</text>`);
     for (const { name, level, left, size } of boxes) {
       const [x, y, width] = [MARGIN + left * scale, height - MARGIN - (level + 1) * ROW, size * scale];
-      const label = fitted(name, width);
+      const label = fitted(shortName(name), width);
       out.line(
-        `<g><title>${escapeMarkup(name)} (${amount(size)}, ${formatShare(size, whole)})</title>` +
+        `<g><title>${escapeMarkup(name)} (${escapeMarkup(amount(size))}, ${formatShare(size, whole)})</title>` +
           `<rect x="${x.toFixed(1)}" y="${y}" width="${width.toFixed(1)}" height="${ROW - 1}" rx="2" fill="${hashedColour(name)}"/>` +
           `${label && `<text x="${(x + 4).toFixed(1)}" y="${y + 13}">${escapeMarkup(label)}</text>`}</g>`,
       );

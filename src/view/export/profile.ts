@@ -1,4 +1,5 @@
 /** The tree behind a flame graph: recorded stacks where there are any, and else the nesting of probed calls. */
+
 import type { HitBatch, Stack, StreamHeader } from "../../model/records.ts";
 import type { Call } from "../calls/call.ts";
 import { Orphans } from "../calls/orphans.ts";
@@ -7,6 +8,7 @@ import { hasReturns, requireReturns } from "../calls/roles.ts";
 import { byName, type CallNode, CallTree, selfTime, walkTree } from "../calls/tree.ts";
 import { remembering } from "../lines.ts";
 import { frameName } from "../values.ts";
+import { Amounts } from "./amounts.ts";
 import type { Exporter, Weight } from "./exporter.ts";
 
 /** A node's `count` is the hits at that very path, where a call is one, and `self` is their own time. */
@@ -17,27 +19,49 @@ export class Profile {
     stack.reduceRight((node, frame) => node.child(frameName(frame)), this.tree.root),
   );
 
-  constructor(private readonly header: StreamHeader) {}
+  constructor(
+    private readonly header: StreamHeader,
+    private readonly amounts?: Amounts,
+  ) {}
 
   enter(call: Call<unknown>, above: CallNode | undefined, batch: HitBatch, hit: number): CallNode | undefined {
-    return this.countStack(batch, hit) ?? (call.role.kind === "entry" ? this.tree.enter(call, above) : undefined);
+    const isEntry = call.role.kind === "entry";
+    const node = this.countStack(batch, hit) ?? (isEntry ? this.tree.enter(call, above) : undefined);
+    if (node && isEntry && this.amounts) node.amount += this.amounts.of(batch, hit);
+    return node;
   }
 
-  leave(call: Call<unknown>, node: CallNode | undefined, above: CallNode | undefined, duration: number): void {
-    if (node) node.balance += selfTime(call, duration);
-    else this.orphans.add(call, above, duration);
+  leave(
+    call: Call<unknown>,
+    node: CallNode | undefined,
+    above: CallNode | undefined,
+    duration: number,
+    batch: HitBatch,
+    hit: number,
+  ): void {
+    const amount =
+      (call.role.kind === "entry" ? this.amounts?.ofReturn(batch, hit) : this.amounts?.of(batch, hit)) ?? 0;
+    if (node) {
+      node.balance += selfTime(call, duration);
+      node.amount += amount;
+    } else this.orphans.add(call, above, duration, amount);
   }
 
   /** Gives the root. */
   finish(): CallNode {
     this.orphans.place();
+    this.amounts?.finish();
     return this.tree.root;
   }
 
   point(above: CallNode | undefined, batch: HitBatch, hit: number): void {
-    if (this.countStack(batch, hit)) return;
-    const { event, function: name, kind } = this.header.formats[batch.format[hit]!]!;
-    (above ?? this.tree.root).child(kind === "entry" ? (name ?? event) : event).count++;
+    let node = this.countStack(batch, hit);
+    if (!node) {
+      const { event, function: name, kind } = this.header.formats[batch.format[hit]!]!;
+      node = (above ?? this.tree.root).child(kind === "entry" ? (name ?? event) : event);
+      node.count++;
+    }
+    if (this.amounts) node.amount += this.amounts.of(batch, hit);
   }
 
   private countStack({ stacks }: HitBatch, hit: number): CallNode | undefined {
@@ -49,7 +73,7 @@ export class Profile {
 }
 
 export function ownWeight(node: CallNode, weight: Weight): number {
-  return weight === "hits" ? node.count : node.self;
+  return weight === "hits" ? node.count : weight === "time" ? node.self : node.amount;
 }
 
 /** The weight of each node with everything below it, the root's too. */
@@ -70,12 +94,13 @@ export function profileExporter(
   write: (root: CallNode, weight: Weight) => void,
 ): Exporter {
   if (asked === "time") requireReturns(header);
-  const profile = new Profile(header);
+  const isValue = asked !== undefined && asked !== "time" && asked !== "hits";
+  const profile = new Profile(header, isValue ? new Amounts(header, asked) : undefined);
   const listener: CallListener<CallNode> = {
     enter(call, batch, hit) {
       call.data = profile.enter(call, call.parent?.data, batch, hit);
     },
-    leave: (call, duration) => profile.leave(call, call.data, call.parent?.data, duration),
+    leave: (call, duration, batch, hit) => profile.leave(call, call.data, call.parent?.data, duration, batch, hit),
     point: (within, batch, hit) => profile.point(within?.data, batch, hit),
   };
   const pairing = new CallPairing(header, listener);

@@ -99,6 +99,14 @@ test("folded stacks are weighed by time or by hits, from calls or from stacks", 
   ]);
 });
 
+test("a recorded integer can be the weight, from either end of a call", async () => {
+  const weighed = async (value: string) =>
+    fs.readFileSync(await exported(smallStream(), "x.folded", "--weight", value), "utf8");
+  expect(await weighed("n")).toBe(`main;fail 6\nmain;parse 1\nmain;parse;${TEMPLATE} 2\nparse 5\n`);
+  expect(await weighed("$retval")).toBe(`main 8\nmain;parse 4\nmain;parse;${TEMPLATE} 3\nparse 7\n`);
+  await expect(weighed("text")).rejects.toThrow("text is not an amount");
+});
+
 test("Perfetto's trace has named threads, spans with arguments, and instants", async () => {
   const { traceEvents } = JSON.parse(fs.readFileSync(await exported(smallStream(), "trace.json"), "utf8"));
   const of = (tid: number) => traceEvents.filter((event: { tid: number }) => event.tid === tid);

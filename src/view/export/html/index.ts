@@ -59,7 +59,7 @@ export function htmlExporter(header: StreamHeader, out: Output): Exporter {
     },
     leave(call, duration, batch, hit) {
       const { node, group, row } = call.data!;
-      profile.leave(call, node, call.parent?.data?.node, duration);
+      profile.leave(call, node, call.parent?.data?.node, duration, batch, hit);
       durations.leave(group, duration, batch, hit);
       rows.add(pairing.now, call, row, duration, batch, hit);
     },
