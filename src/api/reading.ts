@@ -28,6 +28,7 @@ export function hits(source: RecordStream): Hits {
     summary: undefined as Summary | undefined,
     [Symbol.asyncIterator]: () => iterator,
     next(): Promise<IteratorResult<Hit>> {
+      if (source.closed) return Promise.resolve({ done: true, value: undefined });
       if (batch && index < batch.length) return Promise.resolve({ done: false, value: read(batch, index++) });
       refilling ??= refill();
       return refilling.then((more) => (more ? iterator.next() : { done: true, value: undefined }));

@@ -97,6 +97,10 @@ export class ScriptSession implements RecordStream, AsyncDisposable {
     script.running = { rows: (aggregate) => this.rowsOf(aggregate), stop: () => session.stop() };
   }
 
+  get closed(): boolean {
+    return this.session.closed;
+  }
+
   stop(): void {
     this.session.stop();
   }

@@ -1,14 +1,16 @@
 /** A live run: probes placed in a target, and the stream of what they see. */
 import { hostname } from "node:os";
+import { needsFloats } from "../compile/cost.ts";
 import type { Job } from "../compile/hit.ts";
 import { viewJob } from "../compile/jobs.ts";
 import type { Attachment, EngineName } from "../engine/engine.ts";
 import { LiveStream } from "../engine/memory/stream.ts";
+import { childrenOf } from "../linux/proc.ts";
 import { valuesOf } from "../model/condition.ts";
 import { EngineRefusal } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import type { RecordStream, StreamHeader, StreamRecord, Summary } from "../model/records.ts";
-import type { PlanRequest, Target } from "../model/request.ts";
+import type { Notify, PlanRequest, Target } from "../model/request.ts";
 import { parseCondition } from "../syntax/condition.ts";
 import { type Candidate, candidates, type EngineChoice, Obstacles, requireLiveTracing } from "./engines.ts";
 import { resolvePlan } from "./resolve.ts";
@@ -58,6 +60,10 @@ export class Session implements RecordStream, AsyncDisposable {
     this.plan = compiled.plan;
     this.pid = attachment.pid;
     this.ended = attachment.ended;
+  }
+
+  get closed(): boolean {
+    return this.closing !== undefined;
   }
 
   /** Removes the probes. The stream ends with what they have seen, and the target runs on. */
@@ -114,6 +120,15 @@ function headerOf(plan: Plan, { target, probes }: RunRequest): Omit<StreamHeader
   };
 }
 
+/** What a user could otherwise learn only from hits that never come. */
+function noteLimits({ engine, compiled }: Candidate, target: Target, notify: Notify): void {
+  if (!engine.traits.floatRegisters && needsFloats(compiled.plan)) {
+    notify(`the ${engine.name} engine cannot read floating-point registers, so values that are in them are absent`);
+  }
+  const children = target.kind === "process" ? childrenOf(target.pid) : [];
+  if (children.length > 0) notify(`-p traces one process, and not its children, such as ${children.at(-1)}`);
+}
+
 export async function startJob(plan: Plan, job: Job, request: RunRequest, aggregates: boolean): Promise<Session> {
   const { target, duration, maxHits, interval, notify = () => {} } = request;
   const obstacles = new Obstacles();
@@ -140,6 +155,7 @@ export async function startJob(plan: Plan, job: Job, request: RunRequest, aggreg
         maxHits,
         interval,
       });
+      noteLimits(candidate, target, notify);
       return new Session(attachment, stream, candidate);
     } catch (error) {
       if (!(error instanceof EngineRefusal)) throw error;

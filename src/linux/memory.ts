@@ -22,6 +22,10 @@ function libcCalls(): NonNullable<typeof calls> {
   return calls;
 }
 
+const unused = new FinalizationRegistry<readonly [address: number, size: number]>((range) =>
+  libcCalls().munmap(...range),
+);
+
 /** Touching `bytes` after disposal crashes the process, so nothing may keep a view of it. */
 export class MappedMemory implements Disposable {
   readonly address: number;
@@ -39,6 +43,11 @@ export class MappedMemory implements Disposable {
     const address = Number(libcCalls().mmap(0, size, protection, flags, descriptor, offset));
     this.address = checked("mmap", address === -1 ? -koffi.errno() : address);
     this.bytes = koffi.view(BigInt(address), size);
+  }
+
+  /** Instead of disposal: it goes once nothing has a view of it. */
+  leaveToCollector(): void {
+    unused.register(this.bytes, [this.address, this.size]);
   }
 
   /** Takes the pages of a read-only file out of this process's resident set. */

@@ -64,12 +64,13 @@ export function threadsOf(pid: number): number[] {
   return numbersIn(`/proc/${pid}/task`);
 }
 
+export function childrenOf(pid: number): number[] {
+  return threadsOf(pid).flatMap((tid) => readProc(pid, `task/${tid}/children`).split(" ").filter(Boolean).map(Number));
+}
+
 /** The threads of a process and of all its descendants that still have their parents. */
 export function threadsUnder(pid: number): number[] {
-  return threadsOf(pid).flatMap((tid) => {
-    const children = readProc(pid, `task/${tid}/children`).split(" ").filter(Boolean);
-    return [tid, ...children.flatMap((child) => threadsUnder(Number(child)))];
-  });
+  return [...threadsOf(pid), ...childrenOf(pid).flatMap(threadsUnder)];
 }
 
 /** Once the first thread has exited, /proc shows a process's memory and files only under another. */

@@ -30,6 +30,8 @@ export interface RecordStream extends AsyncIterable<StreamRecord> {
   readonly header: StreamHeader;
   /** Of a live stream: the summary so far. */
   summary?(): Summary;
+  /** Its memory is gone, and no batch that it gave may be read any more. */
+  readonly closed?: boolean;
 }
 
 export type StreamRecord = HitBatch | Tallies | SideRecord | Summary;

@@ -9,14 +9,28 @@ const COPY_LIMIT = 1 << 20;
 /** The most that a Buffer holds in Node 20. */
 const SIZE_LIMIT = 2 ** 32;
 
-/** Mappings are never undone, since views of them go everywhere; so each file is mapped once. */
-const mapped = new Map<string, MappedMemory>();
+/** Views of a file go everywhere, so it is mapped once, and stays so for as long as there is one. */
+const mapped = new Map<string, WeakRef<MappedMemory>>();
+const owners = new WeakMap<ArrayBuffer, MappedMemory>();
+
+function mapOnce(stats: fs.Stats, descriptor: number): MappedMemory {
+  const known = mapped.get(identityOf(stats))?.deref();
+  if (known) return known;
+  for (const [identity, memory] of mapped) if (!memory.deref()) mapped.delete(identity);
+  const memory = new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor);
+  memory.leaveToCollector();
+  owners.set(memory.bytes, memory);
+  mapped.set(identityOf(stats), new WeakRef(memory));
+  return memory;
+}
 
 /** A smaller file costs less to keep in memory than to fault in again. */
 const RELEASED_SIZE = 64 << 20;
 
 export function releasePages(): void {
-  for (const memory of mapped.values()) if (memory.size > RELEASED_SIZE) memory.dropPages();
+  for (const memory of Array.from(mapped.values(), (one) => one.deref())) {
+    if (memory && memory.size > RELEASED_SIZE) memory.dropPages();
+  }
 }
 
 /** Nothing unless a regular file is there. */
@@ -44,10 +58,7 @@ export function fileBytes(path: string, name = path): Buffer {
     if (stats.size <= COPY_LIMIT) return fs.readFileSync(descriptor);
     if (stats.size > SIZE_LIMIT)
       throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
-    const memory =
-      mapped.get(identityOf(stats)) ?? new MappedMemory(stats.size, Protection.read, MapFlag.private, descriptor);
-    mapped.set(identityOf(stats), memory);
-    return Buffer.from(memory.bytes);
+    return Buffer.from(mapOnce(stats, descriptor).bytes);
   } catch (error) {
     const { errno } = error as { errno?: number };
     if (errno === undefined) throw error;

@@ -89,7 +89,18 @@ export function wideNumbers() {
     const rows = SIGNED.flatMap((c) => UNSIGNED.map((d) => ({ c, d })));
     const file = path.join(built(), "rows");
     fs.writeFileSync(file, rows.map(({ c, d }, index) => `${index} 0 ${c} ${d} 0 0 -`).join("\n"));
-    const signed = ["c + d", "c - d", "d - c", "c * d", "c * c", "c % (d | 1n)", "d / (c | 1n)", "c ^ d", "c >> 7n", "-d"];
+    const signed = [
+      "c + d",
+      "c - d",
+      "d - c",
+      "c * d",
+      "c * c",
+      "c % (d | 1n)",
+      "d / (c | 1n)",
+      "c ^ d",
+      "c >> 7n",
+      "-d",
+    ];
     const formulas = [...signed, "d + d", "d * d", "d / 3n", "c & d", "d << 1n", "BigInt(c < d)"];
     const probes = formulas.map(
       (formula, index) => `probe("f${index}=numbers", ({ vars }) => {
@@ -101,7 +112,8 @@ export function wideNumbers() {
     await using session = await startScript(built(), HEAD + probes.join("\n"), { command, engine });
     const hits = library.hits(session);
     const found = new Map();
-    for await (const { event, values } of hits) found.set(`${formulas[event.slice(1)]} ${values.row}`, BigInt(values.result));
+    for await (const { event, values } of hits)
+      found.set(`${formulas[event.slice(1)]} ${values.row}`, BigInt(values.result));
     const results = formulas.flatMap((formula) => {
       const compute = new Function("{ c, d }", `return ${formula}`);
       const most = 2n ** (signed.includes(formula) ? 63n : 64n);

@@ -81,7 +81,9 @@ test.for([
 
 test("an exception of the top level is shown at its line", (context) => {
   needsEngine(context, "jump");
-  expect(runScript("\nJSON.parse('{');").stderr).toMatch(/script\.ts:3:\d+: the script threw SyntaxError.*\n {2}JSON\.parse/);
+  expect(runScript("\nJSON.parse('{');").stderr).toMatch(
+    /script\.ts:3:\d+: the script threw SyntaxError.*\n {2}JSON\.parse/,
+  );
 });
 
 test("a missing script is named", async () => {
