@@ -71,5 +71,5 @@ function parametersAt(subject: Subject, spot: Spot): Listed["parameters"] {
   const parameters = scope.undescribed
     ? undefined
     : scope.variables().filter(({ name, parameter }) => parameter && !HIDDEN.includes(name));
-  return parameters?.map(({ name, operand }) => ({ name, type: operand().type.name }));
+  return parameters?.map(({ name, type, operand }) => ({ name, type: (type?.() ?? operand().type).name }));
 }

@@ -1,4 +1,5 @@
 /** The error for a point that no file has, with what was probably meant. */
+import path from "node:path";
 import type { Binary } from "../binary/binary.ts";
 import { formatAddress } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
@@ -7,21 +8,21 @@ import type { FunctionPoint, Point } from "../model/probe.ts";
 import { instancesNamed, isFunctionSymbol } from "./functions/find.ts";
 import { isMangled, lastPart, nameOfDie, nameOfSymbol, splitSignature, withoutGenerics } from "./functions/names.ts";
 
-/** Demangling more names than this would make an error slow. */
+/** Demangling more names than this would make an error slow, and so would reading more units' line tables. */
 const DEMANGLE_LIMIT = 50_000;
+const UNIT_LIMIT = 200;
 
 /** @param searched the program first; `elsewhere` names what was searched besides it */
 export function missingPoint(searched: readonly Binary[], point: Point, elsewhere = ""): SondeError {
   const [first] = searched;
   const where = `${first?.name ?? "the target"}${elsewhere}`;
-  const advice = first && !first.dwarf ? first.debugAdvice() : undefined;
+  const advice = first && !first.dwarf && point.kind !== "marker" ? first.debugAdvice() : undefined;
   switch (point.kind) {
     case "function":
       return missingFunction(searched, point, where, advice);
     case "source": {
-      const files = first?.dwarf?.units().map((unit) => unit.name.replace(/.*\//, "")) ?? [];
       const cause = advice ? `there is no debug information for ${point.source}` : `no code comes from ${point.source}`;
-      return new SondeError(`${cause} in ${where}`, advice ?? guess(nearest(point.source.replace(/.*\//, ""), files)));
+      return new SondeError(`${cause} in ${where}`, advice ?? guess(nearestFiles(first, point.source)));
     }
     case "address":
       return new SondeError(
@@ -35,6 +36,15 @@ export function missingPoint(searched: readonly Binary[], point: Point, elsewher
       return new SondeError(`there is no marker ${wanted} in ${where}`, next);
     }
   }
+}
+
+/** Headers are named only in line tables, which are read if no unit's own name is near. */
+function nearestFiles(binary: Binary | undefined, source: string): string[] {
+  const units = binary?.dwarf?.units() ?? [];
+  const among = (files: readonly string[]) =>
+    nearest(path.basename(source), new Set(files.map((file) => path.basename(file))));
+  const own = among(units.map(({ name }) => name));
+  return own.length > 0 ? own : among(units.slice(0, UNIT_LIMIT).flatMap(({ lines }) => lines.files));
 }
 
 function guess(names: readonly string[]): string | undefined {
@@ -66,11 +76,14 @@ function missingFunction(
   if (first?.symbols.named(name).some(({ kind }) => kind === "object" || kind === "tls")) {
     return new SondeError(`${name} is a variable, not a function`, `read it at a function, as in 'main ${name}'`);
   }
-  const hidden = advice && `if it is static or inlined, ${advice}`;
-  return new SondeError(
-    `there is no function ${name} in ${where}`,
-    guess(nearestFunctions(searched, bare)) ?? hidden ?? list,
-  );
+  if (name.includes(".") && first?.dwarf?.unitsWithFile(name).length) {
+    return new SondeError(
+      `${name} is a file, not a function`,
+      `name a line, ${name}:LINE, or its functions, '*@${name}'`,
+    );
+  }
+  const steps = [guess(nearestFunctions(searched, bare)), advice && `if it is static or inlined, ${advice}`];
+  return new SondeError(`there is no function ${name} in ${where}`, steps.filter(Boolean).join("\n") || list);
 }
 
 function nearestFunctions(searched: readonly Binary[], wanted: string): string[] {
@@ -88,7 +101,9 @@ function nearestFunctions(searched: readonly Binary[], wanted: string): string[]
     const close = nearest(wanted, candidates);
     if (close.length > 0) return close;
     const parts = new Map(candidates.filter((name) => name.includes("::")).map((name) => [lastPart(name), name]));
-    return nearest(part, parts.keys()).map((near) => parts.get(near)!);
+    // A name in another scope is no likely slip, unless only the scope differs.
+    const isLikely = (near: string) => part === wanted || near === part;
+    return nearest(part, parts.keys()).flatMap((near) => (isLikely(near) ? [parts.get(near)!] : []));
   };
   const own = find(names[0] ?? []);
   if (own.length > 0) return own;

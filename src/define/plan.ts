@@ -131,7 +131,7 @@ export class PlanBuilder {
     for (const { kind, inlined, function: name, address } of spots) {
       if (kind !== "point" && !inlined && !bodies.get(name)?.push(address)) bodies.set(name, [address]);
     }
-    for (const spot of spots.toSorted((a, b) => a.address - b.address || (a.view ?? 0) - (b.view ?? 0))) {
+    for (const spot of spots.toSorted((a, b) => a.address - b.address || turnOf(a) - turnOf(b))) {
       if (pairs) {
         const key = `${this.indexOf(subject.object)} ${spot.address}`;
         if (this.paired.has(key)) continue;
@@ -221,6 +221,11 @@ export class PlanBuilder {
     const values = withoutRepeats([...specs.flatMap((spec) => this.values.find(scope, spec)), ...more]);
     return { values, needed: needs.map((spec) => this.values.find(scope, spec, spec.name)[0]!) };
   }
+}
+
+/** The order of the spots at one address. A function's own entry has no view, and comes first. */
+function turnOf({ view, kind }: Spot): number {
+  return view ?? (kind === "point" ? 0 : -1);
 }
 
 function isOfReturn(node: ValueNode): boolean {

@@ -33,6 +33,12 @@ interface Query {
 /** Words that a demangler prints, and that need not be in the symbol. */
 const UNSPELT = "std allocator basic_string basic_istream basic_ostream basic_iostream operator closure  lambda";
 
+/** `std`, and those of its classes that a mangled name gives as two letters, such as `So`. */
+const ABBREVIATED = /^(?:std|allocator|(?:basic_)?(?:string|istream|ostream|iostream))$/;
+
+/** What debug information calls the functions that Rust's symbols call `{{closure}}`. */
+const RUST_CLOSURE = /^\{(?:\{closure|(?:closure|async_\w+)#)/;
+
 export function isFunctionSymbol(binary: Binary, { kind, address }: ElfSymbol): boolean {
   return kind === "function" || kind === "ifunc" || (kind === "label" && binary.elf.isCode(address));
 }
@@ -59,7 +65,9 @@ export function instancesNamed(binary: Binary, text: string, quick = false): Ins
   const fromSymbols = rateSymbols(binary, near, asked);
   const dwarf = quick ? undefined : binary.dwarf;
   const keys = new Set(go ? [query, ...fromSymbols.map(({ instance }) => instance.name)] : [part]);
-  const dies = [...keys].flatMap((key) => dwarf?.functionsNamed(key) ?? []);
+  const named = (key: string) =>
+    key === "{{closure}}" ? dwarf?.functionsWhere((own) => RUST_CLOSURE.test(own)) : dwarf?.functionsNamed(key);
+  const dies = [...keys].flatMap((key) => named(key) ?? []);
   const known = new Set(fromSymbols.map(({ instance }) => instance.entry));
   const others = dies.filter((die) => isInlined(die) || !known.has(die.entry!));
   const matched = best([...fromSymbols, ...rateDies(binary, others, asked)]);
@@ -92,10 +100,12 @@ function candidateSymbols({ symbols, go }: Binary, name: string, part: string): 
   const word = words?.at(-1);
   if (word === undefined) return symbols.containing("_Z");
   const counted = `${Buffer.byteLength(word)}${word.startsWith("_") ? "" : word}`;
-  return symbols.containing(word).filter(({ name: raw }) => {
+  const abbreviated = ABBREVIATED.test(word) ? symbols.containing("_Z") : [];
+  const spelt = symbols.containing(word).filter(({ name: raw }) => {
     if (isMangled(raw)) return raw.includes(counted) || isMangled(word);
     return go || raw.startsWith(name);
   });
+  return [...spelt, ...abbreviated.filter(({ name: raw }) => /^_Z(?:T[hv][\dn_]+)?(?:NK?S[absiod]|St\D)/.test(raw))];
 }
 
 interface Rated {

@@ -79,7 +79,7 @@ export function splitSignature(text: string): FunctionName {
     else if (text[open] === "(" && --depth === 0) break;
   }
   if (open <= 0 || /\boperator\s*$/.test(text.slice(0, open))) return { name: text };
-  const name = text.slice(0, open);
+  const name = withoutDecltype(text.slice(0, open));
   let start = 0;
   // Only a template has its result in front.
   if (name.endsWith(">")) {
@@ -88,6 +88,16 @@ export function splitSignature(text: string): FunctionName {
     });
   }
   return { name: name.slice(start), parameters: text.slice(open) };
+}
+
+/** A result that is an expression may have a `<` or a `>` that is no bracket. */
+function withoutDecltype(text: string): string {
+  if (!text.startsWith("decltype (")) return text;
+  for (let at = text.indexOf("("), depth = 0; at < text.length; at++) {
+    if (text[at] === "(") depth++;
+    else if (text[at] === ")" && --depth === 0) return `auto${text.slice(at + 1)}`;
+  }
+  return text;
 }
 
 /** Without the arguments of templates and generics: all of them, or only those at the end. */

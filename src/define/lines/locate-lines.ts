@@ -101,6 +101,8 @@ export class LineLocator {
   private wants({ file, line }: Pick<LineRow, "file" | "line">, base: number, { unit }: Die): boolean {
     const { at } = this;
     if (at.kind === "line") return line === base + at.line;
+    // Every line matches, so the source need not be at hand.
+    if (at.pattern === "*") return line > 0;
     const read = () => linesMatching(readSourceLines(file, unit.directory, this.options.sourceRoot), at.pattern);
     const lines = this.matching.get(file) ?? new Set(read());
     this.matching.set(file, lines);

@@ -7,7 +7,7 @@ import { FunctionAtSite } from "./dwarf/function.ts";
 import { hasUnlistedParameters, UNLISTED } from "./dwarf/go.ts";
 import { isSingle } from "./dwarf/location-lists.ts";
 import { resultOf } from "./dwarf/result.ts";
-import { signatureOf } from "./dwarf/signature.ts";
+import { declaredType, signatureOf } from "./dwarf/signature.ts";
 import { SiteFrame } from "./dwarf/site-frame.ts";
 import { localsAt, subprogramOf } from "./dwarf/visible.ts";
 import { findEnumerator, findGlobal } from "./globals.ts";
@@ -35,7 +35,7 @@ function isMadeUp(die: Die): boolean {
 function variablesOf(func: FunctionAtSite, site: ValueSite): Variable[] {
   const named = new Map<string, Variable>();
   const add = (die: Die, name: string, parameter: boolean): void =>
-    void named.set(name, { name, parameter, operand: () => func.variable(die) });
+    void named.set(name, { name, parameter, operand: () => func.variable(die), type: () => declaredType(die) });
   const nameOf = (die: Die): string => die.name!.replace(/^&/, "");
   for (const die of func.parameters.filter((one) => !isMadeUp(one))) {
     // The parameters of a pack share a name.
@@ -94,7 +94,10 @@ export function scopeAt(given: ValueSite): ValueScope {
       if (marker || described().func?.isDescribed) return undefined;
       return {
         cause: `${binary.name} has no debug information for it`,
-        next: `${binary.debugAdvice()}; or use $arg1, $arg2 and so on`,
+        // Naming the package takes other programs, and most callers ask only whether there is a cause.
+        get next() {
+          return `${binary.debugAdvice()}; or use $arg1, $arg2 and so on`;
+        },
       };
     },
     variables() {

@@ -7,6 +7,8 @@ export interface Variable {
   readonly name: string;
   readonly parameter: boolean;
   readonly operand: () => Operand;
+  /** The operand's type, where that is quicker to tell than its place. */
+  readonly type?: () => Operand["type"];
 }
 
 export interface ValueScope {

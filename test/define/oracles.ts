@@ -6,6 +6,13 @@ import { jsonLines, run, sonde } from "../support/run.ts";
 
 /** gdb takes too long over functions that are called more often. */
 const MOST_CALLS = 150;
+export const PYTHON = [
+  "/usr/bin/python3.11",
+  "-S",
+  "-B",
+  "-c",
+  "print(sorted({str(n): n / 3 for n in range(9)}.items()))",
+];
 const ENVIRONMENT = { PYTHONHASHSEED: "0" };
 
 export function countsOf(folder: string, args: string[], argv: string[], env = {}): Map<string, number> {
@@ -30,9 +37,9 @@ function gdbCounts(folder: string, names: readonly string[], argv: string[]): nu
   return JSON.parse(hits);
 }
 
-/** For a seeded sample of the called functions that a glob matches: `[name, sonde's count, gdb's]`. */
+/** For a seeded sample of the called functions that a glob matches: sonde's count and gdb's. */
 export function compareCounts(folder: string, file: string, glob: string, argv: string[], most: number) {
-  const called = [...countsOf(folder, ["-x", file, glob], argv, ENVIRONMENT)]
+  const called = [...countsOf(folder, ["--engine", "jump", "-x", file, glob], argv, ENVIRONMENT)]
     .flatMap(([name, count]) => (count > 0 && count <= MOST_CALLS && /^[\w:]+$/.test(name) ? [name] : []))
     .sort();
   const size = Math.min(most, called.length);
@@ -42,5 +49,5 @@ export function compareCounts(folder: string, file: string, glob: string, argv: 
   });
   const ours = countsOf(folder, ["-x", file, ...names.map((name, index) => `e${index}=::${name}`)], argv, ENVIRONMENT);
   const theirs = gdbCounts(folder, names, argv);
-  return names.map((name, index) => [name, ours.get(`e${index}`), theirs[index]] as const);
+  return names.map((name, index) => ({ name, ours: ours.get(`e${index}`), theirs: theirs[index] }));
 }

@@ -1,0 +1,57 @@
+/** One call is one hit, on code that others wrote. */
+import path from "node:path";
+import { expect, test } from "vitest";
+import { needs } from "../support/needs.ts";
+import { scratch, shell } from "../support/run.ts";
+import { compareCounts, countsOf, PYTHON } from "./oracles.ts";
+
+const IMAGES = path.join(import.meta.dirname, "programs/images.c");
+const GO_PROGRAM = path.join(import.meta.dirname, "../differential/programs/library.go");
+
+let counters: [string, number][] | undefined;
+
+/** How often the program itself says that each function was called. */
+function callsByGcov(): [string, number][] {
+  if (counters) return counters;
+  const script = `gcc -w --coverage -c '${IMAGES}' && gcc --coverage images.o -lm && ./a.out >/dev/null && gcov -jt images.o`;
+  const { files } = JSON.parse(shell(scratch(), script));
+  const functions: { name: string; execution_count: number }[] = files.flatMap((file: never) => file["functions"]);
+  counters = functions.filter(({ name }) => name.startsWith("stb")).map((one) => [one.name, one.execution_count]);
+  return counters;
+}
+
+// An optimiser folds some calls away and vectorises others, so there may be fewer hits than calls, but never more.
+test.for([
+  ["gcc -O0", 1],
+  ["gcc -O2", 0.9],
+  ["clang -O2", 0.9],
+] as const)("the stb libraries by %s count as gcov does", ([compiler, share], context) => {
+  needs(context, "gcc", "gcov", compiler.split(" ")[0]!, "deb:libstb-dev");
+  const folder = scratch();
+  shell(folder, `${compiler} -w -g -o prog '${IMAGES}' -lm`);
+  const hits = countsOf(folder, ["--engine", "jump", "stb*"], ["./prog"]);
+  const called = callsByGcov().filter(([, calls]) => calls > 0);
+  expect(called.length).toBeGreaterThan(100);
+  expect(callsByGcov().filter(([name, calls]) => (hits.get(name) ?? 0) > calls)).toEqual([]);
+  const exact = called.filter(([name, calls]) => hits.get(name) === calls);
+  expect(exact.length / called.length).toBeGreaterThanOrEqual(share);
+});
+
+test("Go's library counts the same with inlining as without", (context) => {
+  needs(context, "go", "root");
+  const folder = scratch();
+  const build = `go build -gcflags='regexp/...=-l' -gcflags='math/big=-l' -o plain "$SRC"; go build -o fast "$SRC"`;
+  shell(folder, build, { SRC: GO_PROGRAM, CGO_ENABLED: "0" });
+  const count = (program: string) => countsOf(folder, ["regexp*", "math/big*"], [program], { GOGC: "off" });
+  const plain = count("./plain");
+  const called = [...count("./fast")].filter(([name, hits]) => hits > 0 && plain.has(name));
+  expect(called.length).toBeGreaterThan(100);
+  expect(called).toEqual(called.map(([name]) => [name, plain.get(name)]));
+});
+
+test("python3.11's functions count as gdb's breakpoints do", (context) => {
+  needs(context, "gdb", PYTHON[0]!, "deb:python3.11-dbg");
+  const rows = compareCounts(scratch(), PYTHON[0]!, "PyImport_*", PYTHON, 12);
+  expect(rows.length).toBeGreaterThan(5);
+  expect(rows.filter(({ ours, theirs }) => ours !== theirs)).toEqual([]);
+});
