@@ -7,7 +7,7 @@ import path from "node:path";
 const SONDE = path.join(import.meta.dirname, "../dist/sonde.cjs");
 
 const SHOP = [
-  ["trace", "price order->id order->customer->name order->shipping", "--max-hits", "3"],
+  ["trace", "price order->cents order->customer->name order->shipping", "--max-hits", "3"],
   ["count", "discount", "--by", "customer->country", "--if", "cents > 15000"],
   ["latency", "price", "--if", 'order->shipping == "COURIER"'],
 ].map((words) => [...words, "--", "./shop"]);

@@ -3,7 +3,7 @@
 
 enum shipping { PICKUP, POST, COURIER };
 struct customer { const char *name, *country; int years; };
-struct order { long id; const struct customer *customer; enum shipping shipping; int cents; };
+struct order { const struct customer *customer; enum shipping shipping; int cents; };
 
 static const struct customer customers[] = {
     {"Bakery", "FR", 12}, {"Garage", "DE", 1}, {"Library", "NO", 30}, {"School", "FR", 4}, {"Studio", "JP", 0},
@@ -25,9 +25,9 @@ __attribute__((noinline)) int price(const struct order *order) {
 int main(void) {
   long takings = 0;
   unsigned seed = 1;
-  for (long id = 1; id <= 1000000; id++) {
+  for (int sold = 0; sold < 1000000; sold++) {
     seed = seed * 1103515245 + 12345;
-    struct order order = {id, &customers[(seed >> 16) % 5], (seed >> 20) % 3, 500 + (seed >> 8) % 20000};
+    struct order order = {&customers[(seed >> 16) % 5], (seed >> 20) % 3, 500 + (seed >> 8) % 20000};
     takings += price(&order);
   }
   return takings < 0;
