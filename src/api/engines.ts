@@ -10,6 +10,9 @@ import { suitsTraps } from "./suitability.ts";
 
 export type EngineChoice = EngineName | "auto";
 
+const MANY_SITES = 1000;
+const NEARLY_ALL = 0.9;
+
 export async function loadEngine(name: EngineName): Promise<Engine> {
   if (name === "jump") return (await import("../engine/jump/index.ts")).jumpEngine;
   return (await import("../engine/kernel/index.ts")).kernelEngine;
@@ -75,6 +78,11 @@ export class Obstacles {
   }
 }
 
+/** Placing this many uprobes takes seconds, which a few more functions of a glob are not worth. */
+function isNearlyAll({ sites }: Plan, whole: Plan): boolean {
+  return sites.length >= MANY_SITES && sites.length >= NEARLY_ALL * whole.sites.length;
+}
+
 /** The engines that can run the plan, best first. One that must leave functions out comes after those that need not. */
 export async function* candidates(
   plan: Plan,
@@ -88,7 +96,8 @@ export async function* candidates(
     const engine = await loadEngine(name);
     const result = engine.unavailable(target) ?? fit(engine, plan, job);
     if ("cause" in result) obstacles.add(name, result);
-    else if (result.compiled.plan === plan) yield result;
+    else if (result.compiled.plan === plan || (name === "jump" && isNearlyAll(result.compiled.plan, plan)))
+      yield result;
     else partial.push(result);
   }
   yield* partial.sort((a, b) => b.compiled.plan.sites.length - a.compiled.plan.sites.length);

@@ -107,6 +107,19 @@ test("a program that moves its code to anonymous memory is traced, and outlives 
   expect([isRunning(pid), isPatched(pid)]).toEqual([true, false]);
 });
 
+test("auto keeps the jump engine for a large glob of which it must skip a few", () => {
+  const functions = (count: number, name: string, body: string): string[] =>
+    Array.from({ length: count }, (_, index) => `${name}${index}`).map(
+      (each) => `.type ${each}, @function; ${each}: ${body}; .size ${each}, . - ${each}`,
+    );
+  const roomy = functions(1000, "g_roomy", "mov $1, %eax; ret");
+  const lines = [".globl main; main: xor %eax, %eax; ret", ...roomy, ...functions(3, "g_tight", "ret"), ""];
+  fs.writeFileSync(`${folder}/many.s`, lines.join("\n"));
+  shell(folder, "gcc -z noexecstack -o many many.s");
+  const summary = jsonLines(sonde(folder, ["count", "--json", "g_*", "--", "./many"]).stdout).at(-1);
+  expect([summary.engine, summary.sites, summary.skipped.length]).toEqual(["jump", 1000, 3]);
+});
+
 test("a process that execs all the time can be attached to, and runs on", async () => {
   const pid = await running("again");
   for (let round = 0; round < 3; round++) {
