@@ -1,5 +1,6 @@
 /** Calls summed by their path from the outermost probed function. */
 import type { Call } from "./call.ts";
+import type { Role } from "./roles.ts";
 
 /** Deeper calls are added to the node at this depth: the paths of a tree grow with its depth squared. */
 export const DEPTH_LIMIT = 4096;
@@ -49,17 +50,20 @@ export class CallTree {
   folded = false;
   /** By callee: where it was last called, which is mostly where it is called next. */
   private readonly recent = new Array<CallNode | undefined>(RECENT).fill(undefined);
+  private readonly roles = new Array<Role | undefined>(RECENT).fill(undefined);
 
   /** `above` is the node of the call's caller. */
   enter(call: Call<unknown>, above = this.root, depth = call.depth): CallNode {
-    const { callee, name } = call.role;
-    let node = this.recent[callee & (RECENT - 1)];
+    const { role } = call;
+    const slot = role.callee & (RECENT - 1);
+    let node = this.recent[slot]!;
     if (depth >= DEPTH_LIMIT) {
       this.folded = true;
       node = above;
-    } else if (node === undefined || node.parent !== above || node.name !== name) {
-      node = above.child(name);
-      this.recent[callee & (RECENT - 1)] = node;
+    } else if (this.roles[slot] !== role || node.parent !== above) {
+      node = above.child(role.name);
+      this.recent[slot] = node;
+      this.roles[slot] = role;
     }
     node.count++;
     return node;

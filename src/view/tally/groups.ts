@@ -11,6 +11,7 @@ import { FieldWriter } from "../fields.ts";
 import { toJson } from "../json.ts";
 import { perFormat, remembering } from "../lines.ts";
 import { KeyTable } from "./keys.ts";
+import { bitsOf, Recent } from "./recent.ts";
 import { Sums } from "./sums.ts";
 
 const KEY_BYTES_LIMIT = 256 << 20;
@@ -76,6 +77,7 @@ export class Group implements Tally {
 export class Groups {
   private readonly groups: Group[] = [];
   private readonly table = new KeyTable();
+  private readonly recent = new Recent((batch, hit) => this.find(batch, hit));
   private readonly numbers = new Map<string, number>();
   private readonly stackNumber = remembering((stack: Stack) => this.numberOf(JSON.stringify(stack)));
   private readonly siteOf;
@@ -92,14 +94,21 @@ export class Groups {
     this.siteOf = perFormat((format) => {
       const parts = by.map((name) => partOf(formats[format]!, name));
       const event = eventOf(format);
+      const field = by.length === 1 && !stack ? findField(formats[format]!, by[0]!) : undefined;
+      const bits = field && bitsOf(field, formats[format]!.size);
       const last = undefined as Group | undefined;
-      return { event, number: this.numberOf(event), parts, types: parts.map((part) => part.type), last };
+      return { event, number: this.numberOf(event), parts, types: parts.map((part) => part.type), last, bits };
     });
   }
 
   of(batch: HitBatch, hit: number): Group {
     const site = this.siteOf(batch.format[hit]!);
     if (this.single && site.last) return site.last;
+    return site.bits ? this.recent.of(site.bits, batch, hit) : this.find(batch, hit);
+  }
+
+  private find(batch: HitBatch, hit: number): Group {
+    const site = this.siteOf(batch.format[hit]!);
     const { parts } = site;
     const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
     const out = this.begin(site.number, stack);
