@@ -39,13 +39,15 @@ export class Vmlinux {
       verdict = "perf is wrong";
       const address = site.split(" ")[1]!;
       const frames = shell("/", `addr2line -fie '${this.path}' ${address}`).split("\n");
-      if (!own) expect(frames, `${probe}: perf's site must be in another function`).not.toContain(name);
+      if (!own) expect.soft(frames, `${probe}: perf's site must be in another function`).not.toContain(name);
       for (const [key, fetch] of own ? differing : []) {
         const isCut = own?.get(key)?.startsWith(fetch.replace(/:.*/, ":")) && /(\]|string)$/.test(own.get(key) ?? "");
         const isLackingElsewhere = ours.size > 1 && new RegExp(`'${key}'.*: at .*left out`).test(stderr);
-        expect(isCut || isLackingElsewhere || this.isWrong(name, address, key), `${probe}: ${fetch}\n${stdout}`).toBe(
-          true,
-        );
+        // At an entry the frame is not made yet, so these are the return address, or not the function's memory.
+        const isUnborn =
+          this.addresses.get(name)?.includes(BigInt(address)) && /^((\+0|-\d+)\(%sp|-\d+\(%bp)\)/.test(fetch);
+        const isExplained = isCut || isLackingElsewhere || isUnborn || this.isWrong(name, address, key);
+        expect.soft(isExplained, `${probe}: ${fetch}\n${stdout}${stderr}`).toBe(true);
       }
     }
     return verdict;
