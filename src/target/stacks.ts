@@ -78,8 +78,11 @@ export class Stacks {
   }
 
   note(record: Mapping | Fork): void {
-    if (record.type === "fork") this.enter(record.pid, this.spaces.get(record.parent));
-    else {
+    if (record.type === "fork") {
+      // A parent that only ever forks must not be forgotten.
+      this.enter(record.parent, this.spaces.get(record.parent));
+      this.enter(record.pid, this.space);
+    } else {
       const old = this.spaces.get(record.pid)?.mappings ?? [];
       this.enter(record.pid, {
         mappings: [record, ...old.filter(({ start, end }) => start < record.start || end > record.end)],

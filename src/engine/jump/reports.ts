@@ -29,7 +29,11 @@ export class Reports {
   /** A child is heard of during its first hit, which may have read the clock already, so it is dated earlier. */
   newProcess(pid: number, tid: number, maps: readonly MapEntry[]): void {
     if (!this.options.mappings || this.mapped.has(pid)) return;
-    this.records.push({ type: "fork", time: this.floor, pid, parent: Number(readStatus(tid).get("PPid") ?? 0) });
+    const parent = Number(readStatus(tid).get("PPid") ?? 0);
+    this.records.push({ type: "fork", time: this.floor, pid, parent });
+    // The fork stands for what it inherited, which readers then keep only once.
+    const inherited = this.mapped.get(parent);
+    if (inherited) for (const each of [parent, pid]) this.remember(each, inherited);
     this.mappings(pid, tid, maps, this.floor);
   }
 
@@ -60,7 +64,12 @@ export class Reports {
         ...(path && path !== name && { path }),
       });
     }
-    if (this.mapped.size >= REMEMBERED_PROCESSES) this.mapped.clear();
+    this.remember(pid, present);
+  }
+
+  private remember(pid: number, present: Set<string>): void {
+    this.mapped.delete(pid);
+    if (this.mapped.size >= REMEMBERED_PROCESSES) this.mapped.delete(this.mapped.keys().next().value!);
     this.mapped.set(pid, present);
   }
 
