@@ -15,7 +15,9 @@ function callsByGcov(): [string, number][] {
   if (counters) return counters;
   const script = `gcc -w --coverage -c '${IMAGES}' && gcc --coverage images.o -lm && ./a.out >/dev/null && gcov -jt images.o`;
   const { files } = JSON.parse(shell(scratch(), script));
-  const functions: { name: string; execution_count: number }[] = files.flatMap((file: never) => file["functions"]);
+  const functions: { name: string; execution_count: number }[] = files.flatMap(
+    (file: { functions: [] }) => file.functions,
+  );
   counters = functions.filter(({ name }) => name.startsWith("stb")).map((one) => [one.name, one.execution_count]);
   return counters;
 }
@@ -46,6 +48,7 @@ test("Go's library counts the same with inlining as without", (context) => {
   const plain = count("./plain");
   const called = [...count("./fast")].filter(([name, hits]) => hits > 0 && plain.has(name));
   expect(called.length).toBeGreaterThan(100);
+  expect(countsOf(folder, ["csv.NewReader"], ["./fast"]).get("csv.NewReader")).toBe(1);
   expect(called).toEqual(called.map(([name]) => [name, plain.get(name)]));
 });
 

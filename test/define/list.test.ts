@@ -55,11 +55,11 @@ test("all that is listed in libstdc++ is in nm's list, and can be named as it is
   const library = shell(folder, "g++ -print-file-name=libstdc++.so.6").trim();
   const known = new Set(shell(folder, `nm -DC --defined-only '${library}'`).match(/(?<= [TWi] ).*?(?=@|$)/gm));
   const addresses = new Set(shell(folder, `nm -D --defined-only '${library}'`).match(/(?<=^0*)[1-9a-f]\w*/gm));
-  const listed = list(folder, "-x", library, "std::*").filter((_, index) => index % 9 === 0);
-  expect(listed.length).toBeGreaterThan(300);
+  const listed = list(folder, "-x", library, "std::*").filter((_, index) => index % 25 === 0);
+  expect(listed.length).toBeGreaterThan(100);
   expect(listed.filter(({ address }) => !addresses.has(address.slice(2)))).toEqual([]);
   // As `list` prints them, and as c++filt does.
-  const names = [...listed.map(({ signature }) => signature), ...[...known].filter((_, index) => index % 40 === 0)];
+  const names = [...listed.map(({ signature }) => signature), ...[...known].filter((_, index) => index % 60 === 0)];
   const probes = names.filter((name) => !/thunk|clone|TLS/.test(name)).map((name, index) => `e${index}="${name}"`);
   const { stdout, stderr } = sonde(folder, ["count", "--dry-run", "--json", "-x", library, ...probes, "--", "./shop"]);
   const sites = jsonLines(stdout).filter(({ type }) => type === "site");

@@ -68,6 +68,10 @@ export function instancesNamed(binary: Binary, text: string, quick = false): Ins
   const named = (key: string) =>
     key === "{{closure}}" ? dwarf?.functionsWhere((own) => RUST_CLOSURE.test(own)) : dwarf?.functionsNamed(key);
   const dies = [...keys].flatMap((key) => named(key) ?? []);
+  // Go describes a function by its package's whole path, and one that is always inlined has no symbol to give that.
+  if (go && dwarf && dies.length + fromSymbols.length === 0) {
+    dies.push(...dwarf.functionsWhere((own) => rating({ name: own }, asked) > 0));
+  }
   const known = new Set(fromSymbols.map(({ instance }) => instance.entry));
   const others = dies.filter((die) => isInlined(die) || !known.has(die.entry!));
   const matched = best([...fromSymbols, ...rateDies(binary, others, asked)]);

@@ -15,6 +15,8 @@ const CLONE = /(?:\.(?:part|cold|isra|constprop|lto_priv|llvm|__uniq|localalias|
 const GO_CLONE = /\.abi(?:0|internal)$|(?:\.(?:part|cold|isra|constprop)\.\d+)+$/;
 const OPERATOR = /(?<![\w$])operator(?:\s*(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|(?![\w$]))/y;
 const RUST_METHOD = /^(?:[\w:]+::<impl (?:.+ for )?|<)(.+?)(?: as .+)?>(?=::\w)/;
+/** The names that source code, gdb and nm give some classes of `std`. Before `const`, the space is gone. */
+const TYPEDEF = /\bstd::(string|istream|ostream|iostream)(?=const\b|\b)/g;
 const THUNK = /^(?:non-virtual|virtual|covariant return) thunk to /;
 const NOISE = /\(anonymous namespace\)::|\[abi:\w+\]|(?<=::)__(?:cxx11|1)::|\s+/g;
 
@@ -116,7 +118,12 @@ export function withoutGenerics(name: string, all = true): string {
 /** What is compared: spaces, and namespaces that the source does not write, do not count. */
 export function canonical(name: string): string {
   // Go's linker escapes the dots in the last part of a package's path.
-  return /[ [%]|::_/.test(name) ? name.replace(NOISE, "").replaceAll("%2e", ".") : name;
+  const plain = /[ [%]|::_/.test(name) ? name.replace(NOISE, "").replaceAll("%2e", ".") : name;
+  return plain.includes("std::") ? plain.replace(TYPEDEF, spelledOut) : plain;
+}
+
+function spelledOut(_: string, name: string): string {
+  return `std::basic_${name}<char,std::char_traits<char>${name === "string" ? ",std::allocator<char>" : ""}>`;
 }
 
 /** Every spelling that means the function, each canonical. */
