@@ -19,6 +19,8 @@ import { parseValue } from "../syntax/value.ts";
 import { readKernelBtf } from "../target/kernel/btf.ts";
 import { codeAt, type Open } from "./event-place.ts";
 
+export type SiteTaker = Pick<PlanBuilder, "add" | "addScoped">;
+
 /** `GROUP:EVENT [VALUE]...`. Without values, it has every field. Its point means nothing. */
 export function parseExisting(text: string): Probe {
   const values = text.trim().replace(/^\S*\s*/, "");
@@ -43,7 +45,7 @@ function namesMatching(pattern: string): string[] {
 }
 
 /** BPF on a probe event is given registers and no record, so its sites become sites of sonde's own. */
-async function addSite(builder: PlanBuilder, wanted: Wanted, site: Definition, open: Open): Promise<void> {
+async function addSite(builder: SiteTaker, wanted: Wanted, site: Definition, open: Open): Promise<void> {
   const { place, group, event, isReturn } = site;
   const code = await codeAt(place, open);
   const holder = code?.subject.binary.symbols.covering(code.address);
@@ -67,7 +69,7 @@ async function addSite(builder: PlanBuilder, wanted: Wanted, site: Definition, o
   builder.add({ ...wanted, probe }, [{ subject, located: { spots: [spot], skipped: [], glob: false } }]);
 }
 
-function addTracepoint(builder: PlanBuilder, wanted: Wanted, name: string): void {
+function addTracepoint(builder: SiteTaker, wanted: Wanted, name: string): void {
   const [group = "", event = ""] = name.split(":");
   const fields = parseTraceFormat(readEventFormat(group, event) ?? "")?.fields ?? [];
   const find = (spelling: string): SourceType | undefined => {
@@ -77,7 +79,7 @@ function addTracepoint(builder: PlanBuilder, wanted: Wanted, name: string): void
   builder.addScoped(wanted, { kind: "tracepoint", name }, tracepointScope(name, fields, find), { event, group });
 }
 
-export async function planExisting(builder: PlanBuilder, wanted: Wanted, open: Open): Promise<void> {
+export async function planExisting(builder: SiteTaker, wanted: Wanted, open: Open): Promise<void> {
   const [pattern = ""] = wanted.probe.text.trim().split(/\s/);
   const defined = byEvent(listEvents());
   for (const name of namesMatching(pattern)) {

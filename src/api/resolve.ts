@@ -1,7 +1,5 @@
 /** From probes as typed to the plan. It starts and touches nothing. */
 import { PlanBuilder, pointFor } from "../define/plan.ts";
-import { scopeOf } from "../define/site-values.ts";
-import type { ValueScope } from "../define/values/scope.ts";
 import { SondeError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import { isGroup, type Probe, type ValueNode, type ValueSpec } from "../model/probe.ts";
@@ -71,18 +69,4 @@ function readValue({ name, root, steps }: Read, probe: Probe): ValueSpec {
 function nameOf({ point, text }: Probe): string {
   if (point.kind === "function") return point.name;
   return point.kind === "source" ? point.source : text.trim().replace(/^\S*?=|\s.*/gs, "");
-}
-
-/** For each probe, what can be named at each of its sites. */
-export async function resolveScopes(request: PlanRequest): Promise<ValueScope[][]> {
-  const lookup = new Lookup(request);
-  const others = () => lookup.files();
-  const scopes: ValueScope[][] = [];
-  for (const { text, scope } of request.probes) {
-    const found = await lookup.find(pointFor(parseProbe(text), request.calls), scope);
-    scopes.push(
-      found.flatMap(({ subject, located }) => located.spots.map((spot) => scopeOf(subject, spot, { others }))),
-    );
-  }
-  return scopes;
 }

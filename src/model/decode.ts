@@ -173,6 +173,7 @@ class PayloadReader {
       case "pointer":
         return `0x${readInteger(data, at, type.size, false).toString(16)}`;
       case "struct":
+        if (type.list) return type.members.map((one) => this.value(one.type, at + one.offset, `${path}[${one.name}]`));
         return Object.fromEntries(
           type.members.map((member) => [
             member.name,

@@ -24,7 +24,8 @@ export function findField(format: Format, text: string): Field | undefined {
   if (type.kind === "array" && Number(index) < type.count) {
     return { ...holder, name: text, type: type.element, offset: offset + Number(index) * type.element.size };
   }
-  const found = type.kind === "struct" ? type.members.find(({ name }) => name === member) : undefined;
+  const found =
+    type.kind === "struct" ? type.members.find(({ name }) => name === (type.list ? index : member)) : undefined;
   return found && { ...holder, name: text, type: found.type, offset: offset + found.offset };
 }
 

@@ -109,8 +109,8 @@ export type ValueType =
       readonly width: number;
       readonly of: IntType | BoolType | EnumType;
     })
-  /** Also a union. Members that overlap may not hold an `IndirectType`. */
-  | (Sized & { readonly kind: "struct"; readonly members: readonly Member[] })
+  /** Also a union. Members that overlap may not hold an `IndirectType`. A `list` is an array with absent parts. */
+  | (Sized & { readonly kind: "struct"; readonly members: readonly Member[]; readonly list?: true })
   /** `cut` says that the source's array is longer than this one. */
   | (Sized & { readonly kind: "array"; readonly element: ValueType; readonly count: number; readonly cut?: true })
   /** Text stored in place, up to the first NUL. */

@@ -56,7 +56,7 @@ export function valueText(value: Decoded, declared?: ValueType, path = "", absen
     return type?.kind === "float" && type.size === 4 ? singleText(Number(value)) : `${value}`;
   }
   if (Array.isArray(value)) {
-    return `[${value.map((item, index) => valueText(item, partType(type, ""), `${path}[${index}]`, absent)).join(", ")}]`;
+    return `[${value.map((item, index) => valueText(item, partType(type, `${index}`), `${path}[${index}]`, absent)).join(", ")}]`;
   }
   const members = Object.entries(value).map(([name, member]) => {
     if (type?.kind === "variant")

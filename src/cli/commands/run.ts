@@ -7,6 +7,7 @@ import { openOutput } from "../../view/output.ts";
 import { showRun } from "../../view/run.ts";
 import { attend } from "../attend.ts";
 import { addInterval } from "../grouping.ts";
+import { exitSoon } from "../linger.ts";
 import { operandsOf } from "../operands.ts";
 import { addRunOptions, runRequestOf, type SourceOptions } from "../source.ts";
 
@@ -25,9 +26,6 @@ Examples:
   sonde run sizes.ts -- ./server
   sonde run slow-calls.ts exec_query 5 -p 1234 --duration 30
   sonde types sizes.ts -o probes.d.ts -- ./server      for completion in an editor`;
-
-/** What a script may still have going, such as its own interval, does not keep sonde waiting longer than this. */
-const LINGER_MILLISECONDS = 1000;
 
 async function run(command: Command): Promise<void> {
   const options = command.opts<SourceOptions & { interval?: number }>();
@@ -61,5 +59,5 @@ export function define(command: Command): void {
     .argument("<SCRIPT.ts>")
     .argument("[ARG...]", "for the script's process.argv")
     .addHelpText("after", EXAMPLES)
-    .action(() => run(command).finally(() => setTimeout(() => process.exit(), LINGER_MILLISECONDS).unref()));
+    .action(() => run(command).finally(exitSoon));
 }

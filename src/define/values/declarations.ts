@@ -1,47 +1,20 @@
 /** Writes the variables of probes as TypeScript declarations, for handlers to be checked against. */
-import { isGroup, type ValueSpec } from "../../model/probe.ts";
 import type { ValueType } from "../../model/types.ts";
+import type { DeclaredVariables } from "./declared-variables.ts";
 import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
 import { heldByCase, memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
-import { type Operand, UnknownValue } from "./operand.ts";
-import { castOperand } from "./resolve.ts";
-import type { ValueScope } from "./scope.ts";
 import type { SourceStruct, SourceType } from "./source-type.ts";
 
 export interface DeclaredProbe {
   readonly text: string;
-  /** A name has one type for each site that has it. */
-  readonly variables: ReadonlyMap<string, readonly SourceType[]>;
+  readonly variables: DeclaredVariables;
 }
 
-const RESULT: ValueSpec = { text: "$retval", value: { kind: "special", name: "retval" } };
+/** Pointers reach most of a large program's types. Those nearest the probes are declared, and the rest go unchecked. */
+const MOST_STRUCTS = 2000;
 
-/** Those in scope at any of a probe's sites, its result, and the values that it lists. */
-export function variablesAt(scopes: readonly ValueScope[], listed: readonly ValueSpec[]): DeclaredProbe["variables"] {
-  const variables = new Map<string, SourceType[]>();
-  const add = (name: string, { type }: Operand): void =>
-    void variables.set(name, [...(variables.get(name) ?? []), type]);
-  const specs = listed.filter((spec) => !isGroup(spec.value));
-  const keys = new Set(specs.map((spec) => spec.name ?? spec.text));
-  let lacking: UnknownValue | undefined;
-  for (const scope of scopes) {
-    for (const { name, operand } of scope.variables()) if (!keys.has(name)) add(name, operand());
-    for (const spec of scope.isReturn && !keys.has(RESULT.text) ? [...specs, RESULT] : specs) {
-      try {
-        add(spec.name ?? spec.text, castOperand(scope, spec));
-      } catch (error) {
-        if (!(error instanceof UnknownValue)) throw error;
-        if (spec !== RESULT) lacking ??= error;
-      }
-    }
-  }
-  if (lacking && [...keys].some((name) => !variables.has(name))) throw lacking;
-  return variables;
-}
-
-/** Pointers reach most of a large program's types. Those nearest the probes are declared; past this, one is a bare `Pointer`. */
-const MOST_STRUCTS = 400;
+const RESERVED = ["Pointer", "ReadonlyArray", "Types", "Untyped"];
 
 /** A JSON string is a TypeScript one. */
 function key(name: string): string {
@@ -55,7 +28,7 @@ function union(choices: readonly string[]): string {
 class Declarations {
   /** By what identifies a struct across units. It grows while it is written out. */
   readonly structs = new Map<string, { readonly name: string; readonly type: SourceStruct }>();
-  private readonly taken = new Set<string>();
+  private readonly taken = new Set(RESERVED);
 
   spell(type: SourceType, depth = 0): string {
     if (depth > NESTING_LIMIT) return "unknown";
@@ -75,7 +48,7 @@ class Declarations {
         return isCharacter(type.element) ? "string" : `ReadonlyArray<${this.spell(type.element, depth + 1)}>`;
       case "pointer":
         if (type.reference || isRustReference(type)) return this.spell(type.target(), depth + 1);
-        return pointsToText(type) ? "string" : this.pointer(type.target, depth);
+        return pointsToText(type) ? "string" : this.pointer(type.target(), depth);
       case "struct":
         return this.struct(type, depth);
     }
@@ -87,19 +60,19 @@ class Declarations {
     return type.kind === "sequence" || type.kind === "array" ? `ReadonlyArray<${this.shown(type.element)}>` : "string";
   }
 
-  private pointer(target: () => SourceType, depth: number): string {
-    const type = this.structs.size < MOST_STRUCTS ? target() : undefined;
-    return !type || type.kind === "opaque" ? "Pointer" : `Pointer<${this.spell(type, depth + 1)}>`;
+  private pointer(type: SourceType, depth: number): string {
+    return type.kind === "opaque" ? "Pointer" : `Pointer<${this.spell(type, depth + 1)}>`;
   }
 
   private struct(type: SourceStruct, depth: number): string {
     const idiom = idiomOf(type);
     if (idiom?.kind === "text" || idiom?.kind === "shown") return "string";
     if (idiom?.kind === "sequence") return `ReadonlyArray<${this.spell(idiom.element, depth + 1)}>`;
-    if (idiom?.kind === "owner") return this.pointer(() => idiom.target, depth);
+    if (idiom?.kind === "owner") return this.pointer(idiom.target, depth);
     if (idiom) return this.spell(idiom.type, depth + 1);
     const layout = type.members().map((member) => `${member.name} ${member.type.name}`);
     const identity = `${type.qualifiedName?.() ?? type.name} ${type.size} ${layout}`;
+    if (!this.structs.has(identity) && this.structs.size >= MOST_STRUCTS) return "Untyped";
     if (!this.structs.has(identity)) this.structs.set(identity, { name: this.nameFor(type), type });
     return `Types.${this.structs.get(identity)!.name}`;
   }
@@ -114,12 +87,7 @@ class Declarations {
       .slice(0, 60)
       .replace(/^./, (first) => first.toUpperCase());
     let name = stem;
-    for (
-      let count = 2;
-      this.taken.has(name) || name === "Pointer" || name === "ReadonlyArray" || name === "Types";
-      count++
-    )
-      name = `${stem}_${count}`;
+    for (let count = 2; this.taken.has(name); count++) name = `${stem}_${count}`;
     this.taken.add(name);
     return name;
   }
@@ -150,7 +118,7 @@ export function declare(probes: readonly DeclaredProbe[]): string {
     structs.push(...block(`interface ${name}`, declarations.members(type)));
   const lines = [
     "// Written by `sonde types`. Run it again when the traced program changes.",
-    'import type { Pointer } from "sonde";',
+    'import type { Pointer, Untyped } from "sonde";',
     "",
     ...block('declare module "sonde"', block("interface Probes", entries)),
     ...(structs.length > 0 ? ["", ...block("declare namespace Types", structs)] : []),

@@ -54,7 +54,9 @@ function available(type: ValueType, location: Location): ValueType {
       const items = Array.from({ length: type.count }, (_, index) => within(index * type.element.size, type.element));
       if (items.every((item) => JSON.stringify(item) === whole)) return type;
       if (items.every((item) => item.kind === "absent")) return missing;
-      return absentType("some of its items are optimised out here; name the others by index");
+      if (type.cut) return absentType("some of its items are optimised out here; name the others by index");
+      const members = items.map((item, index) => ({ name: `${index}`, offset: index * type.element.size, type: item }));
+      return { kind: "struct", name: type.name, size: type.size, members, list: true };
     }
     default:
       return covers(location, type.size) ? type : missing;

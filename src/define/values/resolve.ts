@@ -186,8 +186,11 @@ function variable(scope: ValueScope, name: string): Operand {
 
 function unknownVariable(scope: ValueScope, name: string): UnknownValue {
   const { undescribed } = scope;
-  if (undescribed)
-    return new UnknownValue(`cannot find ${name} in ${scope.name}: ${undescribed.cause}`, undescribed.next);
+  if (undescribed) {
+    // The advice asks the package manager, and a glob may drop this error unread.
+    const error = new UnknownValue(`cannot find ${name} in ${scope.name}: ${undescribed.cause}`);
+    return Object.defineProperty(error, "next", { get: () => undescribed.next });
+  }
   const names = scope.variables().map((one) => one.name);
   const near = nearest(name, names);
   const guess = near.length > 0 ? `did you mean ${near.join(" or ")}? ` : "";

@@ -2,7 +2,9 @@
 
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
+import { member } from "../access.ts";
 import { parameterLocations } from "../convention.ts";
+import { pathToMember } from "../members.ts";
 import {
   absent,
   bitsOf,
@@ -122,6 +124,15 @@ export class FunctionAtSite {
     return { type, location, ...(frame.site.kind === "return" && { atEntry: true }) };
   }
 
+  /** gcc lists a lambda's captures as locals, and keeps each as a member of its closure. */
+  private captured({ name }: Die): Operand | undefined {
+    const parameter = this.parameters.find((one) => one.name === "__closure");
+    const closure = parameter && this.variable(parameter);
+    const type = closure?.type.kind === "pointer" ? closure.type.target() : undefined;
+    if (!closure || type?.kind !== "struct" || !pathToMember(type, `__${name}`)) return undefined;
+    return member(closure, `__${name}`, true, "the closure", this.frame.space);
+  }
+
   variable(die: Die): Operand {
     const { frame } = this;
     const isParameter = !this.isInlined && this.parameters.includes(die);
@@ -130,7 +141,7 @@ export class FunctionAtSite {
     // A slot of the frame is known before it is written, and shows what is there, as it does in the body.
     const isSlot =
       frame.site.kind === "point" && isFrameSlot(die) && die.locations(At.location)![0]!.operations.length === 1;
-    if (!isSlot && this.isPremature(die)) return { type, location: absent(NO_FRAME) };
+    if (!isSlot && this.isPremature(die)) return this.captured(die) ?? { type, location: absent(NO_FRAME) };
     const location = guarded(() => frame.variable(die));
     if (type !== sourceType(die.type)) {
       const pointer = bitsOf(location, 0, 64);
