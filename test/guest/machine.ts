@@ -84,7 +84,8 @@ export class Machine {
     await this.serve("ro", path.join(this.work, "ro"), "always", mountScript(this.kernel));
     await this.serve("rw", this.writable, "auto", "");
     this.qemu = this.start(["qemu-system-x86_64", ...qemuArguments(this.kernel)]);
-    this.lines = readline.createInterface(this.qemu.stdout!)[Symbol.asyncIterator]();
+    // The serial port ends a line with two characters, which may come far apart.
+    this.lines = readline.createInterface({ input: this.qemu.stdout!, crlfDelay: Infinity })[Symbol.asyncIterator]();
     await this.answer(BOOT_SECONDS);
   }
 

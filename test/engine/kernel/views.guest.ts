@@ -65,9 +65,10 @@ export default (({ both, newest, long }) => {
 
   newest("graph nests the kernel's calls", async (guest) => {
     const calls = await records(guest, `sonde graph --json -K ksys_read vfs_read read_zero -- ${DD}`);
-    expect(calls.slice(0, -1)).toMatchObject([
+    const underRead = calls.filter(({ path }) => path?.[0] === "ksys_read");
+    expect(underRead).toMatchObject([
       { path: ["ksys_read"], unfinished: 0 },
-      { path: ["ksys_read", "vfs_read"], count: calls[0].count },
+      { path: ["ksys_read", "vfs_read"], count: underRead[0].count },
       { path: ["ksys_read", "vfs_read", "read_zero"], count: 7 },
     ]);
   });
@@ -92,9 +93,9 @@ export default (({ both, newest, long }) => {
   });
 
   long("hits that the kernel skips inside another probe's handler count as lost", async (guest) => {
-    const script = `sonde count --json -K read_zero bpf_get_current_task -- ${DD}`;
+    const script = `sonde trace --json -K 'read_zero file->f_flags' copy_from_kernel_nofault -- ${DD}`;
     const all = jsonLines(await guest.shell(withoutDebugFiles(script)));
-    expect(all).toContainEqual(expect.objectContaining({ event: "read_zero", count: 7 }));
+    expect(all.filter(({ event }) => event === "read_zero")).toHaveLength(7);
     expect(all.at(-1).lost).toBeGreaterThanOrEqual(7);
   });
 

@@ -24,8 +24,11 @@ import { Request, type Setting } from "./protocol.ts";
 const FRAME_SIZE = Request.size + 8;
 const [REQUEST, DEADLINE] = [-FRAME_SIZE, -8];
 
-/** At a security hook a task can let others run while it waits. At a tracepoint it holds its CPU. */
-const Patience = { yielding: 2e9, holding: 2e7 } as const;
+/**
+ * At a tracepoint a task holds its CPU while it waits, for at most these nanoseconds. At a security hook it lets
+ * others run, and waits for all the rounds of a loop: a few seconds, or longer on a machine that is slow or busy.
+ */
+const HOLDING_PATIENCE = 2e7;
 const SECURITY_HOOK = "bpf_lsm_task_alloc";
 
 /** Jumps to `free` if the current task is no descendant, or if its word in the map says that it has its event. */
@@ -49,9 +52,6 @@ function waitOnce(writer: Writer, members: number, yielding: boolean): Assembler
   const stop = new Label();
   code.move(OUTER_FRAME, 2);
   checkTask({ ...writer, code, frame: OUTER_FRAME }, members, stop);
-  code.call("clock");
-  code.load(8, SCRATCH, OUTER_FRAME, DEADLINE);
-  code.branch("gtu", 0, SCRATCH, stop);
   if (yielding) {
     // Only for the lock that it takes, where the scheduler may step in.
     code.call("typedTask");
@@ -60,6 +60,10 @@ function waitOnce(writer: Writer, members: number, yielding: boolean): Assembler
     code.move(2, imm(1));
     for (const register of [3, 5] as const) code.move(register, imm(0));
     code.call("copyFromTask");
+  } else {
+    code.call("clock");
+    code.load(8, SCRATCH, OUTER_FRAME, DEADLINE);
+    code.branch("gtu", 0, SCRATCH, stop);
   }
   code.exit(0);
   code.place(stop);
@@ -76,7 +80,7 @@ function wait(writer: Writer, free: Label, members: number, ring: number, yieldi
   code.store(8, frame, REQUEST + Request.thread, 0);
   ask(writer, ring, 0);
   code.call("clock");
-  code.alu("add", 0, imm(yielding ? Patience.yielding : Patience.holding));
+  code.alu("add", 0, imm(HOLDING_PATIENCE));
   code.store(8, frame, DEADLINE, 0);
   code.loop(waitOnce(writer, members, yielding), frame);
   if (!yielding) {
