@@ -23,8 +23,8 @@ export interface OpenOptions extends Pick<ElfOptions, "sectionAddresses"> {
   readonly root?: string;
 }
 
-/** By the identity of the file, from whichever `Binaries` opened it last. */
-const latest = new Map<string, Binary>();
+/** By the identity of the file, from whichever `Binaries` opened it last, for as long as anything uses it. */
+const latest = new Map<string, WeakRef<Binary>>();
 
 const VDSO = "[vdso]";
 
@@ -53,7 +53,7 @@ export class Binaries {
       const home = name === path ? fs.realpathSync.native(path) : name;
       binary = assembleBinary(elf, path, new DebugFiles(elf, { ...this.options, home, root, read }));
       this.opened.set(key, binary);
-      if (stats && !sectionAddresses) latest.set(identityOf(stats), binary);
+      if (stats && !sectionAddresses) latest.set(identityOf(stats), new WeakRef(binary));
     }
     return binary;
   }
@@ -76,11 +76,8 @@ export class Binaries {
   }
 }
 
-let plain: Binaries | undefined;
-
 /** For a file's code and headers, when the user's options for debug files do not matter. It reuses what is parsed. */
 export function openBinary(path: string, name = path): Binary {
   const stats = statFile(path);
-  plain ??= new Binaries();
-  return (stats && latest.get(identityOf(stats))) ?? plain.open(path, { name });
+  return (stats && latest.get(identityOf(stats))?.deref()) ?? new Binaries().open(path, { name });
 }

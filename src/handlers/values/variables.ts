@@ -69,7 +69,6 @@ function boundAt(run: Run, path: Path): Bound {
 export function refuseText(run: Run, base: Path, what: string): ValueType {
   const { type } = boundAt(run, base);
   if (!isText(type)) return type;
-  run.places.push(base.place);
   return refuse(
     `a handler cannot take ${what} of a string`,
     'Use === "", startsWith, endsWith or includes, or give the probe its bytes, as in bytes=name:u8[16].',
@@ -102,7 +101,7 @@ function pinned(run: Run, bound: Bound): Bound {
 }
 
 function lengthOf(run: Run, base: Path): Word | undefined {
-  const type = refuseText(run, base, "the length");
+  const type = run.at(base.place.source, base.place.node, () => refuseText(run, base, "the length"));
   if (type.kind === "array" && type.cut)
     refuse("this array is too long to be taken whole", "Write its length as a number.");
   if (type.kind === "array") return { kind: "word", sort: "number", ...exactly(BigInt(type.count)) };
