@@ -35,7 +35,6 @@ for (const name of ["basic", "invalid_options", "line_semantics", "adding_blackl
         };
       };
       const ours = await outcomes(`${guest.folder}/shim`);
-      console.log(ours.stdout);
       expect(ours.passed.length, ours.stdout).toBeGreaterThan(0);
       // perf takes the guest far longer, so it is asked only about failures.
       if (ours.failed.length > 0)
