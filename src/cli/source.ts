@@ -133,7 +133,7 @@ async function viewRecording(command: Command, path: string, wanted: Wanted, vie
     debugDirs: debugDirs ?? [],
     notify,
   });
-  using out = openOutput(wanted.ownOutput ? undefined : options.output);
+  using out = openOutput(wanted.ownOutput ? undefined : options.output, path);
   await view(recording, out, false);
 }
 

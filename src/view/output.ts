@@ -85,9 +85,21 @@ function cannotWrite(name: string, error: unknown): SondeError {
   );
 }
 
-/** Standard output, without a path or with "-". A new file is its owner's alone: it holds a program's data. */
-export function openOutput(path?: string): Output {
+function identityOf(path: string): string | undefined {
+  const status = fs.existsSync(path) ? fs.statSync(path) : undefined;
+  return status?.isFile() ? `${status.dev} ${status.ino}` : undefined;
+}
+
+/**
+ * Standard output, without a path or with "-". A new file is its owner's alone: it holds a program's data.
+ * @param recording the file or folder that is being read, which is refused as the output
+ */
+export function openOutput(path?: string, recording?: string): Output {
   if (path === undefined || path === "-") return new Output(STANDARD_OUTPUT, "the standard output");
+  const identity = recording && identityOf(path);
+  if (identity && [recording, `${recording}/data`].map(identityOf).includes(identity)) {
+    throw new SondeError(`${path} is the recording itself`, "name another file with -o");
+  }
   try {
     return new Output(fs.openSync(path, "w", 0o600), path);
   } catch (error) {

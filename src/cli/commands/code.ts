@@ -61,7 +61,7 @@ async function showMoment(places: readonly string[], time: bigint, options: Opti
     );
   }
   const history = await openCodeHistory(options.input, { progress: true, notify });
-  using out = openOutput(options.output);
+  using out = openOutput(options.output, options.input);
   for (const where of places) {
     const { place, instructions } = history.disassemble(where, time, options.pid);
     showListing(instructions, place, out, options);

@@ -42,10 +42,22 @@ function formatOf({ to, output = "" }: Options): ExportName {
   throw new SondeError(cause, `add --to with one of ${NAMES.join(", ")}, or write to a name such as -o report.html`);
 }
 
-function refuseToOverwrite(input: string, output: string): void {
-  const [read, written] = [input, output].map((name) => fs.existsSync(name) && fs.statSync(name));
-  if (read && written && read.isFile() && read.ino === written.ino && read.dev === written.dev) {
-    throw new SondeError(`${output} is the recording itself`, "name another file with -o");
+/** Half an export is of no use to any tool, so after a failure or a signal its file is removed. */
+async function wholeOrNothing(output: string | undefined, write: () => Promise<void>): Promise<void> {
+  if (output === undefined || output === "-" || !fs.lstatSync(output).isFile()) return write();
+  const remove = (): void => fs.rmSync(output, { force: true });
+  const end = (signal: NodeJS.Signals): void => {
+    remove();
+    process.kill(process.pid, signal);
+  };
+  process.once("SIGINT", end).once("SIGTERM", end);
+  try {
+    await write();
+  } catch (error) {
+    remove();
+    throw error;
+  } finally {
+    process.off("SIGINT", end).off("SIGTERM", end);
   }
 }
 
@@ -59,11 +71,13 @@ async function run(options: Options): Promise<void> {
     progress: true,
     notify,
   });
-  if (options.output !== undefined) refuseToOverwrite(options.input, options.output);
-  using out = openOutput(options.output);
+  using out = openOutput(options.output, options.input);
   if (out.terminal && to !== "folded")
     throw new SondeError(`${to} is not for reading on a terminal`, "name a file with -o");
-  await exportRecording(recording, out, to, options.weight);
+  const write = (): Promise<void> => exportRecording(recording, out, to, options.weight);
+  // A signal is not heard while a pipe keeps the reading waiting.
+  const mayWait = options.input === "-" || fs.statSync(options.input).isFIFO();
+  await (mayWait ? write() : wholeOrNothing(options.output, write));
 }
 
 export function define(command: Command): void {

@@ -56,7 +56,9 @@ export class Sink implements Disposable {
       else {
         throw new SondeError(
           `cannot write ${this.path === "-" ? "the standard output" : this.path}: ${systemReason(error)}`,
-          "what was written can be read; for the rest, make room or name another file with -o",
+          error.code === "EPIPE"
+            ? "its reader ended first; record to a file with -o"
+            : "what was written can be read; for the rest, make room or name another file with -o",
         );
       }
     }

@@ -150,6 +150,8 @@ test("refuses what would lose data or cannot be meant", async () => {
   };
   expect(refusal("-o", "x.png")).toContain("--to");
   expect(refusal("--to", "html", "-o", "sonde.data")).toContain("the recording itself");
-  expect(refusal("--to", "folded", "--weight", "time")).toContain("--calls");
+  expect(sonde(folder, ["count", "-i", "sonde.data", "-o", "./sonde.data"]).stderr).toContain("the recording itself");
+  expect(refusal("-o", "x.folded", "--weight", "time")).toContain("--calls");
+  expect(fs.existsSync(`${folder}/x.folded`)).toBe(false);
   expect(refusal("--to", "html", "-o", "/dev/full")).toContain("no space left");
 });
