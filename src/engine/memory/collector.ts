@@ -6,7 +6,7 @@ import { type Format, PAYLOAD_HEADER } from "../../model/payload.ts";
 import type { Site } from "../../model/plan.ts";
 import type { HitBatch, SideRecord } from "../../model/records.ts";
 import type { Path } from "../../target/stacks.ts";
-import { BATCH, type RecordBatch } from "./rings.ts";
+import { BATCH, type RecordBatch } from "./batch.ts";
 import type { SharedMemory } from "./shared.ts";
 import type { StackReader } from "./stacks.ts";
 import type { TallyReader } from "./tallies.ts";
@@ -65,6 +65,8 @@ export class Collector {
   private readonly thread = new Uint32Array(BATCH);
   private readonly paths: (Path | undefined)[] = [];
   private readonly threads: Threads;
+  /** Moves the hits to the front of the batch, and gives how many there are. */
+  private readonly keepHits: (length: number) => number;
   private waiting: SideRecord[] = [];
   private readonly due: SideRecord[] = [];
   private nextSide = Infinity;
@@ -75,8 +77,10 @@ export class Collector {
     private readonly catalogue: Catalogue,
     private readonly tallies: TallyReader,
     private readonly stacks: StackReader | undefined,
+    private readonly batch: RecordBatch,
   ) {
-    this.threads = new Threads(memory);
+    this.threads = new Threads(memory, batch.offset, this.thread);
+    this.keepHits = this.hitKeeper();
   }
 
   queue(records: readonly SideRecord[]): void {
@@ -96,16 +100,17 @@ export class Collector {
   }
 
   /**
-   * Empties a batch. Gives the side records that are due, then the hits, which share the batch's columns.
+   * Empties the batch. Gives the side records that are due, then the hits, which share the batch's columns.
    * @param caughtUp all side records are due
    */
-  collect(batch: RecordBatch, caughtUp: boolean): (SideRecord | HitBatch)[] {
-    const length = this.keepHits(batch);
+  collect(caughtUp: boolean): (SideRecord | HitBatch)[] {
+    const { batch } = this;
+    const length = this.keepHits(batch.length);
     if (caughtUp) this.passUntil(Infinity);
     const { format, thread, threads, stacks } = this;
     const { time, offset, size } = batch;
     const records: (SideRecord | HitBatch)[] = this.due.splice(0);
-    threads.number(offset, length, thread);
+    threads.number(length);
     const columns = { format, time, thread, threads: threads.list, offset, size, data: this.memory.bytes };
     const named = stacks && { stacks: this.paths.splice(0).map((path) => path && stacks.stacks.stackOf(path)) };
     if (length > 0) records.push({ type: "hits", length, ...columns, ...named });
@@ -114,36 +119,38 @@ export class Collector {
     return records;
   }
 
-  /** Moves the hits to the front of the batch, and gives how many there are. */
-  private keepHits({ length, offset: offsets, size: sizes, message: words, time: times }: RecordBatch): number {
+  private hitKeeper(): (length: number) => number {
+    const { offset: offsets, size: sizes, message: words, time: times } = this.batch;
     const { first, format: formats, size: smallest, messages } = this.catalogue;
     const { format: kept, stacks } = this;
     const [bits, sites] = [MESSAGE_BITS, this.sites.length];
-    let hits = 0;
-    for (let each = 0; each < length; each++) {
-      const word = words[each]!;
-      const size = sizes[each]!;
-      const site = word >>> bits;
-      const index = site < sites ? first[site]! + (word - (site << bits)) : -1;
-      if (index < 0 || index >= first[site + 1]! || size < smallest[index]!) {
-        this.lost++;
-        continue;
+    return (length) => {
+      let hits = 0;
+      for (let each = 0; each < length; each++) {
+        const word = words[each]!;
+        const size = sizes[each]!;
+        const site = word >>> bits;
+        const index = site < sites ? first[site]! + (word - (site << bits)) : -1;
+        if (index < 0 || index >= first[site + 1]! || size < smallest[index]!) {
+          this.lost++;
+          continue;
+        }
+        if (times[each]! >= this.nextSide) this.passUntil(times[each]!);
+        const format = formats[index]!;
+        if (format < 0) {
+          this.takeOther(offsets[each]!, size, site, messages[index]!);
+          continue;
+        }
+        if (stacks) this.paths[hits] = this.pathOf(offsets[each]!, messages[index]!);
+        if (hits !== each) {
+          offsets[hits] = offsets[each]!;
+          sizes[hits] = size;
+          times[hits] = times[each]!;
+        }
+        kept[hits++] = format;
       }
-      if (times[each]! >= this.nextSide) this.passUntil(times[each]!);
-      const format = formats[index]!;
-      if (format < 0) {
-        this.takeOther(offsets[each]!, size, site, messages[index]!);
-        continue;
-      }
-      if (stacks) this.paths[hits] = this.pathOf(offsets[each]!, messages[index]!);
-      if (hits !== each) {
-        offsets[hits] = offsets[each]!;
-        sizes[hits] = size;
-        times[hits] = times[each]!;
-      }
-      kept[hits++] = format;
-    }
-    return hits;
+      return hits;
+    };
   }
 
   private pathOf(payload: number, message: Message): Path | undefined {

@@ -3,8 +3,9 @@ import type { Compiled } from "../../compile/compile.ts";
 import { Control, type RingRegion } from "../../compile/memory/layout.ts";
 import type { RecordStream, StreamHeader, StreamRecord, Summary, Tallies } from "../../model/records.ts";
 import type { Attachment, EngineName } from "../engine.ts";
+import { RecordBatch } from "./batch.ts";
 import { Catalogue, Collector } from "./collector.ts";
-import { RecordBatch, Rings } from "./rings.ts";
+import { Rings } from "./rings.ts";
 import { SharedMemory } from "./shared.ts";
 import type { StackReader } from "./stacks.ts";
 import { Sweeper } from "./sweep.ts";
@@ -55,10 +56,10 @@ export class LiveStream implements RecordStream {
     const ring = compiled.regions.get("ring") as RingRegion | undefined;
     this.header = { ...options.header, formats: catalogue.formats };
     this.memory = new SharedMemory(attachment.memory);
-    this.rings = ring && new Rings(this.memory, ring, options.header.origin * 1e9);
+    this.rings = ring && new Rings(this.memory, ring, options.header.origin * 1e9, this.batch);
     this.stacks = options.makeStacks?.(this.memory);
     this.tallies = new TallyReader(this.memory, compiled, this.stacks?.stacks);
-    this.collector = new Collector(this.memory, compiled.plan.sites, catalogue, this.tallies, this.stacks);
+    this.collector = new Collector(this.memory, compiled.plan.sites, catalogue, this.tallies, this.stacks, this.batch);
     const ended = (): void => {
       this.targetEnded = true;
       this.stop();
@@ -154,10 +155,10 @@ export class LiveStream implements RecordStream {
     const before = rings?.time;
     collector.queue(this.attachment.sideRecords());
     for (let more = true; more; rings?.release()) {
-      rings?.read(batch, patient);
+      rings?.read(patient);
       more = batch.full;
       // With no record on its way, whatever comes next is later than every side record.
-      yield* collector.collect(batch, !more && (!patient || !rings?.pending));
+      yield* collector.collect(!more && (!patient || !rings?.pending));
     }
     return rings?.time === before ? Math.min(share, BUSY_SHARE) : share;
   }

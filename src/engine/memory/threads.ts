@@ -15,23 +15,29 @@ export class Threads {
   private identities: Uint32Array[] = [];
   private readonly byTid = new Map<number, number>();
 
-  constructor(private readonly memory: SharedMemory) {}
+  /** Fills `numbers` with an index into `list` for each of so many `payloads`. */
+  readonly number: (length: number) => void;
 
-  /** Fills `numbers` with an index into `list` for each payload. */
-  number(payloads: Uint32Array, length: number, numbers: Uint32Array): void {
-    if (this.list.length >= REMEMBERED) this.forget();
-    const { words } = this.memory;
+  constructor(
+    private readonly memory: SharedMemory,
+    payloads: Uint32Array,
+    numbers: Uint32Array,
+  ) {
+    const { words } = memory;
     const back = RingRecord.payload - RingRecord.comm;
-    let number = -1;
-    let identity: Uint32Array | undefined;
-    for (let hit = 0; hit < length; hit++) {
-      const at = (payloads[hit]! - back) >> 2;
-      if (identity === undefined || !matches(identity, words, at)) {
-        number = this.numberOf(at);
-        identity = this.identities[number];
+    const last = new Uint32Array(WORDS);
+    this.number = (length) => {
+      if (this.list.length >= REMEMBERED) this.forget();
+      let number = -1;
+      for (let hit = 0; hit < length; hit++) {
+        const at = (payloads[hit]! - back) >> 2;
+        if (number < 0 || !matches(last, words, at)) {
+          number = this.numberOf(at);
+          last.set(this.identities[number]!);
+        }
+        numbers[hit] = number;
       }
-      numbers[hit] = number;
-    }
+    };
   }
 
   private numberOf(at: number): number {
