@@ -9,6 +9,7 @@ import type { Recording, RecordingOptions } from "./recording.ts";
 import type { ScriptOptions, ScriptSession } from "./script.ts";
 import type { Session, ViewRequest } from "./session.ts";
 import type { ShowOptions, ViewName } from "./show.ts";
+import { keepOutputBlocking } from "./standard-streams.ts";
 
 export {
   counts,
@@ -54,6 +55,7 @@ export async function resolvePlan(options: ProbeList & LookupOptions & ViewReque
 
 /** Places probes. A command starts when the session is first read. */
 export async function startSession(options: SessionOptions): Promise<Session> {
+  if (options.command) keepOutputBlocking();
   return (await import("./session.ts")).startSession({
     mappings: (options.collect ?? "hits") === "hits",
     ...targeted(requestOf(options)),

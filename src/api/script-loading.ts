@@ -5,6 +5,7 @@ import { Script } from "../handlers/script/script.ts";
 import { SondeError } from "../model/errors.ts";
 import * as library from "./index.ts";
 import type { ScriptOptions } from "./script.ts";
+import { keepOutputBlocking } from "./standard-streams.ts";
 
 export async function loadScript(
   path: string,
@@ -12,6 +13,7 @@ export async function loadScript(
 ): Promise<{ script: Script; bundle: Bundle }> {
   const bundle = await Bundle.of(path, library);
   const script = new Script(scope);
+  keepOutputBlocking();
   Script.current = script;
   if (args) process.argv = [process.execPath, resolve(path), ...args];
   try {

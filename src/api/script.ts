@@ -142,15 +142,17 @@ export class ScriptSession implements RecordStream, AsyncDisposable {
     }
   }
 
-  /** The first callback that throws ends the run. */
+  /** @internal The first thing that the script throws ends the run. */
+  readonly fail = (thrown: unknown): void => {
+    this.failure ??= { thrown };
+    this.stop();
+  };
+
   private call<Operands extends unknown[]>(
     callback: (...operands: Operands) => unknown,
     ...operands: Operands
   ): Promise<void> | undefined {
-    const fail = (thrown: unknown): void => {
-      this.failure ??= { thrown };
-      this.stop();
-    };
+    const { fail } = this;
     try {
       const result = this.failure ? undefined : callback(...operands);
       return result instanceof Promise ? result.then(() => {}, fail) : undefined;

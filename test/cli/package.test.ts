@@ -24,7 +24,9 @@ function tryInstalled(folder: string, command: string) {
 test("the packed tarball works where it is installed, as a command and as a typed library", (context) => {
   needs(context, "npm");
   const folder = scratch({ "package.json": '{ "type": "module" }', "script.ts": SCRIPT, "program.ts": PROGRAM });
-  shell(ROOT, `npm pack --ignore-scripts --loglevel error --pack-destination "${folder}"`);
+  // Packing would build again, under the feet of the other tests.
+  const copy = `cp -r "${ROOT}"/{package.json,dist,examples} .; npm pkg delete scripts.prepare`;
+  shell(scratch(), `${copy}; npm pack --loglevel error --pack-destination "${folder}"`);
   shell(folder, `${INSTALL} ./sonde-*.tgz; cp node_modules/sonde/examples/*.ts .`);
   tryInstalled(folder, "npx sonde");
   shell(folder, `"${ROOT}/node_modules/.bin/tsc" --strict --module nodenext --types node --outDir out *.ts`);

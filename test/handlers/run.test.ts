@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { describe, expect, test } from "vitest";
-import { jsonLines, scratch, sonde } from "../support/run.ts";
+import { jsonLines, SONDE, scratch, shell, sonde } from "../support/run.ts";
 import { built, ENGINES, HEAD, needsEngine, runScript } from "./support.ts";
 
 const column = (values: Record<string, unknown>[], name: string) => values.map((one) => one[name]);
@@ -177,6 +177,13 @@ test("a script imports modules and packages, takes arguments, and may have a BOM
   for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(folder, name), text);
   const { stdout } = sonde(built(), ["run", path.join(folder, "script.ts"), "a b", "--json", "--", "./subject"]);
   expect(jsonLines(stdout)[0].values).toEqual({ k: 4, label: "a b", here: path.join(folder, "limits.ts") });
+});
+
+test("what a script prints leaves the command's pipe blocking", (context) => {
+  needsEngine(context, "jump");
+  const folder = scratch({ "script.ts": `${HEAD}console.log("hello"); probe("__libc_start_main", () => {});` });
+  const flags = shell(folder, `"${process.execPath}" "${SONDE}" run script.ts -- grep flags /proc/self/fdinfo/1 | cat`);
+  expect(flags).toBe("hello\nflags:\t01\n");
 });
 
 test("a callback that throws, or changes what was compiled in, ends the run and is shown", (context) => {

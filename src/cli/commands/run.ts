@@ -44,6 +44,7 @@ async function run(command: Command): Promise<void> {
     target,
     () => startScript(path, { ...request, target }),
     async (session) => {
+      process.on("uncaughtException", session.fail);
       using out = openOutput(options.output);
       await showRun(session, out, { ...options, live: options.interval !== undefined });
     },
