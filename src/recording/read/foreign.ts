@@ -50,6 +50,8 @@ export class ForeignDialect implements Dialect, Disposable {
   /** Formats of sites: by what they say, and by event, process and address since the last change of mappings. */
   private readonly labelled = new Map<string, number>();
   private placed: Map<number, Map<Address, number>>[] = [];
+  /** By event: its last site, which is mostly its next. */
+  private lastPlaced: { pid: number; low: number; high: number; format: number }[] = [];
   private lost = 0;
   private lostSamples = 0;
 
@@ -115,7 +117,7 @@ export class ForeignDialect implements Dialect, Disposable {
         side.buildId ?? this.features.buildIds.get(side.name === KERNEL_MAPPING ? "[kernel.kallsyms]" : side.name);
       if (buildId) side = { ...side, buildId };
     }
-    if (side.type !== "poke") this.placed = [];
+    if (side.type !== "poke") [this.placed, this.lastPlaced] = [[], []];
     return this.options.namer?.add(side) ?? side;
   }
 
@@ -169,7 +171,17 @@ export class ForeignDialect implements Dialect, Disposable {
 
   private formatAt({ source, pid, chunk, raw }: FoundSample): number {
     if (source.probe === 0) return source.format;
-    const address = readAddress(chunk.data, raw + source.probe);
+    const at = raw + source.probe;
+    const low = chunk.words[at >> 2]!;
+    const high = chunk.words[(at >> 2) + 1]!;
+    const last = this.lastPlaced[source.format];
+    if (last !== undefined && last.low === low && last.high === high && last.pid === pid) return last.format;
+    const format = this.place(source, pid, readAddress(chunk.data, at));
+    this.lastPlaced[source.format] = { pid, low, high, format };
+    return format;
+  }
+
+  private place(source: Source, pid: number, address: Address): number {
     const known = this.placed[source.format]?.get(pid)?.get(address);
     if (known !== undefined) return known;
     if (this.formats.length >= PLACE_LIMIT) return source.format;
