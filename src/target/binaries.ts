@@ -26,6 +26,9 @@ export interface OpenOptions extends Pick<ElfOptions, "sectionAddresses"> {
 /** By the identity of the file, from whichever `Binaries` opened it last, for as long as anything uses it. */
 const latest = new Map<string, WeakRef<Binary>>();
 
+/** The sections of a smaller file expand in a few milliseconds. */
+const SMALLEST_CACHED = 1 << 18;
+
 const VDSO = "[vdso]";
 
 export class Binaries {
@@ -43,7 +46,7 @@ export class Binaries {
         const bytes = fileBytes(file, label);
         const format = compressionOf(bytes);
         return new ElfFile(format ? decompress(format, bytes, label) : bytes, label, {
-          cache: sectionCache,
+          cache: bytes.length < SMALLEST_CACHED ? undefined : sectionCache,
           release: releasePages,
           sectionAddresses,
         });

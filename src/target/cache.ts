@@ -4,8 +4,6 @@ import path from "node:path";
 import type { SectionCache } from "../binary/elf/file.ts";
 import { fileBytes, ifReadable, statFile } from "./files.ts";
 
-/** Smaller sections expand in about a millisecond. */
-const SMALLEST = 1 << 18;
 /** The oldest files go once all of them are larger than this. */
 const CACHE_LIMIT = 2 ** 31;
 
@@ -53,7 +51,7 @@ export function store(file: string, bytes: Buffer): void {
 }
 
 export const sectionCache: SectionCache = (key, size, expand) => {
-  const folder = size < SMALLEST ? undefined : cacheFolder("sonde/sections");
+  const folder = cacheFolder("sonde/sections");
   if (!folder) return expand();
   const file = path.join(folder, key);
   const kept = ifReadable(() => fileBytes(file));

@@ -1,6 +1,7 @@
 /** From an address to its unit, its function and its scopes. */
 import type { Address } from "../../model/address.ts";
 import { RangeIndex } from "../sorted.ts";
+import type { Abbreviation } from "./abbreviations.ts";
 import { Tag } from "./constants.ts";
 import type { Entry } from "./entry.ts";
 import type { DwarfFile } from "./file.ts";
@@ -11,11 +12,14 @@ import type { DwarfUnit } from "./unit.ts";
 const TUPLE_SIZE = 16;
 const SCOPE_TAGS: readonly number[] = [Tag.lexical_block, Tag.inlined_subroutine, Tag.try_block, Tag.catch_block];
 
+/** Nearly all functions are outside of other functions and of types, whose entries are most of a unit. */
+type Search = "outer" | "all";
+
 export class AddressIndex {
   private listed: RangeIndex | undefined;
   private unlisted: RangeIndex | undefined;
   private readonly listedUnits = new Set<number>();
-  private readonly functions = new Map<DwarfUnit, RangeIndex>();
+  private readonly functions = { outer: new Map<DwarfUnit, RangeIndex>(), all: new Map<DwarfUnit, RangeIndex>() };
 
   constructor(private readonly file: DwarfFile) {}
 
@@ -60,20 +64,21 @@ export class AddressIndex {
     return units.map((unit) => this.file.dwarf.fullUnit(unit));
   }
 
-  private functionsOf(unit: DwarfUnit): RangeIndex {
-    const known = this.functions.get(unit);
+  private functionsOf(unit: DwarfUnit, search: Search): RangeIndex {
+    const known = this.functions[search].get(unit);
     if (known) return known;
     const index = new RangeIndex();
-    walk(unit, [Tag.subprogram], ({ hasCode }, offset) => {
+    const add = ({ hasCode }: Abbreviation, offset: number): void => {
       if (hasCode) for (const { start, end } of unit.entryAt(offset).ranges) index.add(start, end, offset);
-    });
-    this.functions.set(unit, index);
+    };
+    walk(unit, [Tag.subprogram], add, search === "outer" ? Tag.namespace : undefined);
+    this.functions[search].set(unit, index);
     return index;
   }
 
   functionAt(address: Address): Entry | undefined {
     for (const unit of this.unitsAt(address)) {
-      const [offset] = this.functionsOf(unit).at(address);
+      const offset = this.functionsOf(unit, "outer").at(address)[0] ?? this.functionsOf(unit, "all").at(address)[0];
       if (offset !== undefined) return unit.entryAt(offset);
     }
     return undefined;

@@ -56,18 +56,23 @@ export function entryHolding(unit: DwarfUnit, offset: number): Entry {
   return entry;
 }
 
-/** Visits every entry that has one of some tags, with where it and its attributes start. */
+/**
+ * Visits every entry that has one of some tags, with where it and its attributes start.
+ * @param onlyInto allows it to step over the children of entries with other tags than this
+ */
 export function walk(
   unit: DwarfUnit,
   tags: readonly number[],
   visit: (abbreviation: Abbreviation, offset: number, attributes: number) => void,
+  onlyInto?: number,
 ): void {
   for (const cursor = unit.cursor(unit.first); !cursor.done; ) {
     const offset = cursor.position;
     const abbreviation = unit.readAbbreviation(cursor);
     if (!abbreviation) continue;
     if (tags.includes(abbreviation.tag)) visit(abbreviation, offset, cursor.position);
-    abbreviation.skipAll(cursor);
+    if (onlyInto === undefined || abbreviation.tag === onlyInto || offset === unit.first) abbreviation.skipAll(cursor);
+    else stepOver(unit, cursor, abbreviation);
   }
   unit.file.elf.visited(unit.end - unit.first);
 }

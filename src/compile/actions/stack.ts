@@ -19,6 +19,7 @@ import { Digest } from "../values/digest.ts";
 import { wordOffset } from "../values/payload.ts";
 import { LINK_RANGE } from "../values/pointers.ts";
 import { copyPayload } from "./record.ts";
+import { StackWindow, WINDOW_LIMIT } from "./stack-window.ts";
 
 /**
  * After `frames` come `kernel` bytes of kernel addresses, then user addresses. Unless `copied` is 0, it is where
@@ -50,9 +51,10 @@ export const RuleBase = { unknown: 0, sp: 1, bp: 2, outermost: 3, signal: 4 } as
 /** A known stack belongs to no process, so that word of its entry holds its number. */
 const KNOWN_NUMBER = SlotEntry.pid;
 
-const WINDOW = 8192;
+/** A power of two above where the addresses can end. */
+const ADDRESSES_LIMIT = 8192;
 const REGISTERS_AT = PAYLOAD_LIMIT;
-const WINDOW_AT = PAYLOAD_LIMIT - WINDOW;
+const WINDOW_AT = PAYLOAD_LIMIT - WINDOW_LIMIT;
 const COPY_LIMIT = PAYLOAD_LIMIT - StackRecord.frames - 8 * (KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT + STACK_REGISTERS);
 /** A copy starts at the probe's frame, whose registers are all known, unless the rules have led further than this. */
 const NEARBY = 4096;
@@ -85,13 +87,12 @@ function append({ code, room, end }: Unwinding, value: Expr): void {
   code.set(end, add(end, 8));
 }
 
-function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
+function unwind(unwinding: Unwinding, rules: SlotRegion, inProcess: boolean, stuck: Label): void {
   const { code, room, pid, sp, bp } = unwinding;
   code.set(sp, at(room, savedAt(X86.sp)));
   code.set(bp, at(room, savedAt(X86.bp)));
   const inside = code.mutable(at(room, savedAt(X86.ip)));
-  const [low, high] = [code.mutable(0), code.mutable(0)];
-  const stackWord = (address: Expr): Expr => at(add(room, below(sub(address, low), WINDOW)), WINDOW_AT);
+  const window = new StackWindow(code, add(room, WINDOW_AT), sp, inProcess);
   append(unwinding, inside);
   code.count(USER_FRAME_LIMIT - 1, 1, (_, done) => {
     const rule = find(code, rules, code.let(ruleKey(pid, inside)), stuck);
@@ -102,20 +103,16 @@ function unwind(unwinding: Unwinding, rules: SlotRegion, stuck: Label): void {
     const savedBp = code.let(at(rule, Rule.savedBp, 2));
     const lowest = code.let(sub(frame, select(savedBp, savedBp, word(8))));
     code.jumpIf(leu(frame, sp), stuck);
-    code.when(or(ltu(lowest, low), gtu(frame, high)), () => {
-      code.set(low, lowest);
-      code.set(high, add(lowest, code.call("readUserPrefix", add(room, WINDOW_AT), WINDOW, lowest)));
-      code.jumpIf(gtu(frame, high), stuck);
-    });
-    const caller = code.let(stackWord(sub(frame, 8)));
+    window.cover(lowest, frame, stuck);
+    const caller = code.let(window.word(sub(frame, 8)));
     code.jumpIf(eq(caller, 0), done);
-    code.when(savedBp, () => code.set(bp, stackWord(lowest)));
+    code.when(savedBp, () => code.set(bp, window.word(lowest)));
     append(unwinding, caller);
     code.set(inside, sub(caller, 1));
     code.set(sp, frame);
     code.when(eq(base, RuleBase.signal), () => {
       code.set(inside, caller);
-      code.set(sp, stackWord(sub(frame, 16)));
+      code.set(sp, window.word(sub(frame, 16)));
     });
   });
 }
@@ -133,7 +130,7 @@ function copyStack({ code, room, end, sp, bp }: Unwinding): void {
       code.store(room, savedAt(X86.ip), at(add(room, below(end, LINK_RANGE))));
     },
   );
-  const to = code.let(add(room, below(end, WINDOW)));
+  const to = code.let(add(room, below(end, ADDRESSES_LIMIT)));
   code.call("readOwn", to, 8 * STACK_REGISTERS, add(room, REGISTERS_AT));
   const copied = code.call("readUserPrefix", add(to, 8 * STACK_REGISTERS), COPY_LIMIT, at(to, 8 * X86.sp));
   code.store(room, StackRecord.copied, end);
@@ -169,7 +166,7 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
             for (let index = 0; index < STACK_REGISTERS && !hit.inKernel; index++) {
               code.store(room, savedAt(index), index === X86.ip ? hit.counter : register(index));
             }
-            unwind(unwinding, rulesOf(layout), stuck);
+            unwind(unwinding, rulesOf(layout), layout.traits.inProcess === true, stuck);
           });
           const digest = new Digest(code);
           digest.add(or(shl(unwinding.pid, 32), hit.index));

@@ -155,7 +155,8 @@ function best(rated: readonly Rated[]): Instance[] {
 
 /** Makes one instance of all the symbols and the subprogram at one address. */
 function joined(binary: Binary, instances: readonly Instance[], dies: readonly Die[]): Instance[] {
-  const described = new Map(dies.filter((die) => !isInlined(die)).map((die) => [die.entry, die]));
+  const startsOf = (die: Die) => (isInlined(die) ? [] : [die.entry, ...die.ranges.map(({ start }) => start)]);
+  const described = new Map(dies.flatMap((die) => startsOf(die).map((start) => [start, die] as const)));
   const bodies = new Map<Address, Instance>();
   const copies = new Map<Die, Instance>();
   for (const instance of instances) {
