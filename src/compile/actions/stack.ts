@@ -73,6 +73,7 @@ interface Unwinding {
   readonly room: Expr;
   readonly end: Variable;
   readonly pid: Expr;
+  readonly digest: Digest;
   /** Those of the last frame that was appended. */
   readonly sp: Variable;
   readonly bp: Variable;
@@ -82,9 +83,10 @@ function savedAt(register: number): number {
   return REGISTERS_AT + 8 * register;
 }
 
-function append({ code, room, end }: Unwinding, value: Expr): void {
+function append({ code, room, end, digest }: Unwinding, value: Expr): void {
   code.store(add(room, below(end, LINK_RANGE)), 0, value);
   code.set(end, add(end, 8));
+  digest.add(value);
 }
 
 function unwind(unwinding: Unwinding, rules: SlotRegion, inProcess: boolean, stuck: Label): void {
@@ -147,11 +149,13 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
     const kernel = hit.inKernel
       ? code.call("kernelStack", add(room, StackRecord.frames), 8 * KERNEL_FRAME_LIMIT)
       : word(0);
+    const digest = new Digest(code, 1);
     const unwinding = {
       code,
       room,
       end: code.mutable(add(kernel, StackRecord.frames)),
       pid: code.let(shr(code.call("thread"), 32)),
+      digest,
       sp: code.mutable(0),
       bp: code.mutable(0),
     };
@@ -168,9 +172,8 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
             }
             unwind(unwinding, rulesOf(layout), layout.traits.inProcess === true, stuck);
           });
-          const digest = new Digest(code);
           digest.add(or(shl(unwinding.pid, 32), hit.index));
-          digest.addBytes(add(room, StackRecord.frames), sub(unwinding.end, StackRecord.frames));
+          if (hit.inKernel) digest.addBytes(add(room, StackRecord.frames), at(room, StackRecord.kernel));
           code.block((unseen) => {
             code.set(number, at(find(code, known, code.let(digest.words[0]), unseen), KNOWN_NUMBER));
             code.jumpIf(number, done);

@@ -45,7 +45,8 @@ function seek(code: Code, table: SlotRegion, key: Expr, index: Variable, missing
 /** Gives a pointer to the key's entry. */
 export function find(code: Code, table: SlotRegion, key: Expr, missing: Label): Expr {
   const index = code.mutable(homeOf(table, key));
-  seek(code, table, key, index, missing);
+  // Most keys are at home, and in the kernel a loop costs a call.
+  code.when(ne(at(entryAt(table, index), SlotEntry.key), key), () => seek(code, table, key, index, missing));
   return code.let(entryAt(table, index));
 }
 

@@ -10,7 +10,11 @@ const FACTORS = [GOLDEN, 0xbb67ae8584caa73bn];
 export class Digest {
   readonly words: readonly [Variable, Variable];
 
-  constructor(private readonly code: Code) {
+  /** @param lanes with 1, only the first word is worked out */
+  constructor(
+    private readonly code: Code,
+    private readonly lanes: 1 | 2 = 2,
+  ) {
     this.words = [code.mutable(1), code.mutable(2)];
   }
 
@@ -18,7 +22,7 @@ export class Digest {
   add(value: Word): void {
     const { code } = this;
     const next = code.let(value);
-    this.words.forEach((state, lane) => {
+    this.words.slice(0, this.lanes).forEach((state, lane) => {
       const first = code.let(mul(xor(state, next), FACTORS[lane]!));
       const second = code.let(mul(xor(first, shr(first, 32)), FACTORS[1 - lane]!));
       code.set(state, xor(second, shr(second, 29)));

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { LOADER, open, SHOP } from "../../binary/inputs.ts";
 import { needs } from "../../support/needs.ts";
-import { scratch, shell } from "../../support/run.ts";
+import { SONDE, scratch, shell } from "../../support/run.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -68,4 +68,14 @@ test("expanded sections are cached, and a cache that is cut short or cannot be w
   expect([count(), sizes(), count()]).toEqual([1, whole, 1]);
   vi.stubEnv("XDG_CACHE_HOME", `${folder}/file`);
   expect(count()).toBe(1);
+});
+
+test("runs that fill the cache at once, while it is being deleted, all get the same answer", (context) => {
+  needs(context, "deb:libc6-dbg");
+  const folder = scratch();
+  const script = `(while test ! -e ended; do rm -rf sonde 2> /dev/null || true; sleep 0.02; done) &
+    for run in 1 2 3; do "$NODE" "$SONDE" probe -x ${LOADER} -D 'dl_main phnum' > out$run 2>&1 & runs="$runs $!"; done
+    wait $runs || true; touch ended; wait; cat out?`;
+  const lines = shell(folder, script, { NODE: process.execPath, SONDE, XDG_CACHE_HOME: folder }).trim().split("\n");
+  expect(lines).toEqual(Array(3).fill(expect.stringMatching(/^p:\S+\/dl_main \S+ phnum=%si:u32$/)));
 });
