@@ -110,12 +110,13 @@ export function demangle(name: string): string {
   }
   if (!name.startsWith("_Z")) return name;
   // A name can double in length with every few bytes, and nothing stops the C++ library once it has begun.
-  if (name.length > Trial.unneededLength && longestReading(name) > Trial.unneededReading && !tried(name)) return name;
+  const long = name.length > Trial.unneededLength;
+  if (long && longestReading(name) > Trial.unneededReading && !tried(name)) return name;
   itanium ??= loadItanium();
   const short = /(?<![\w:])std::(string|istream|ostream|iostream)\b(>?)/g;
   return (
     itanium(name)?.replace(short, (_, type: string, close: string) => `std::${SPELT_OUT[type]}${close && " >"}`) ??
-    tried(name) ??
+    (long ? tried(name) : undefined) ??
     name
   );
 }

@@ -13,11 +13,17 @@ export function cacheFolder(name: string): string | undefined {
   const base = XDG_CACHE_HOME || (HOME && path.join(HOME, ".cache"));
   if (!base || !path.isAbsolute(base)) return undefined;
   const folder = path.join(base, name);
-  let existing = folder;
-  while (!fs.existsSync(existing)) existing = path.dirname(existing);
-  const { uid, mode } = fs.statSync(existing);
-  const sharedLikeTmp = existing !== folder && (mode & 0o1000) !== 0;
-  return uid === process.geteuid?.() || sharedLikeTmp ? folder : undefined;
+  try {
+    for (let existing = folder; ; existing = path.dirname(existing)) {
+      const stats = fs.statSync(existing, { throwIfNoEntry: false });
+      if (!stats) continue;
+      const sharedLikeTmp = existing !== folder && (stats.mode & 0o1000) !== 0;
+      return stats.uid === process.geteuid?.() || sharedLikeTmp ? folder : undefined;
+    }
+  } catch {
+    // A folder on the way is closed to this user.
+    return undefined;
+  }
 }
 
 function trim(folder: string): void {

@@ -8,7 +8,7 @@ import { jsonLines, run as runIn, SONDE, scratch, shell } from "../support/run.t
 import { allCases, buildWith, type Case, COMPILERS, type Compiler, type Engine, type Run } from "./case.ts";
 
 const LIMIT_SECONDS = 90;
-const TOOLS = /(?<![\w./-])(?:gcc|g\+\+|clang\+\+|clang|musl-gcc|rustc|go|dwz|objcopy|xz)(?= )/g;
+const TOOLS = /(?<![\w./-])(?:gcc|g\+\+|clang\+\+|clang|musl-gcc|rustc|go|dwz|llvm-dwp|objcopy|xz)(?= )/g;
 
 /** What a case needs that is no command of its build, by the text that shows it. */
 const HIDDEN_NEEDS: Readonly<Record<string, Need>> = {

@@ -3,7 +3,7 @@
 function ask(program: string, ...args: string[]): string {
   const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
   return (
-    spawnSync(program, args, { encoding: "utf8", timeout: 5000, stdio: ["ignore", "pipe", "ignore"] }).stdout ?? ""
+    spawnSync(program, args, { encoding: "utf8", timeout: 30_000, stdio: ["ignore", "pipe", "ignore"] }).stdout ?? ""
   );
 }
 

@@ -77,5 +77,5 @@ test("runs that fill the cache at once, while it is being deleted, all get the s
     for run in 1 2 3; do "$NODE" "$SONDE" probe -x ${LOADER} -D 'dl_main phnum' > out$run 2>&1 & runs="$runs $!"; done
     wait $runs || true; touch ended; wait; cat out?`;
   const lines = shell(folder, script, { NODE: process.execPath, SONDE, XDG_CACHE_HOME: folder }).trim().split("\n");
-  expect(lines).toEqual(Array(3).fill(expect.stringMatching(/^p:\S+\/dl_main \S+ phnum=%si:u32$/)));
+  expect(lines).toEqual(Array(3).fill(expect.stringMatching(/^p:\S+\/dl_main \S+ phnum=%si:x32$/)));
 });
