@@ -39,20 +39,27 @@ export function testCases(wanted: (cell: Cell) => boolean): void {
   }
 }
 
+/** What building and tracing a case takes. */
+export function needsOf({ file }: Case, build: string): Need[] {
+  const source = fs.readFileSync(file, "utf8");
+  const hidden = Object.entries(HIDDEN_NEEDS).flatMap(([text, need]) => (source.includes(text) ? [need] : []));
+  return [...(build.match(TOOLS) ?? []), ...hidden];
+}
+
 function testBuild(one: Case, cells: readonly Cell[]): void {
   const build = buildWith(one, cells[0]!.compiler);
   const [name, source] = [path.basename(one.file), fs.readFileSync(one.file, "utf8")];
-  const hidden = Object.entries(HIDDEN_NEEDS).flatMap(([text, need]) => (source.includes(text) ? [need] : []));
   let folder: string | undefined;
   for (const { engine, run } of cells) {
-    test(`${engine}: ${run.args}`, (context) => {
-      needs(context, ...(build.match(TOOLS) ?? []), ...hidden, ...(engine === "kernel" ? ["root"] : []));
+    test(`${engine}: ${run.args}`, async (context) => {
+      needs(context, ...needsOf(one, build), ...(engine === "kernel" ? ["root"] : []));
       if (!folder) {
         const fresh = scratch({ [name]: source });
         shell(fresh, build, { SRC: name });
         folder = fresh;
       }
-      check(folder, run, engine);
+      const home = folder;
+      await check(home, run, engine, { sonde: '"$CASE_NODE" "$CASE_SONDE"', execute: (line) => execute(home, line) });
     });
   }
 }
@@ -64,17 +71,25 @@ function execute(folder: string, line: string) {
   return { status: status ?? 128 + os.constants.signals[signal!], stdout, stderr };
 }
 
-function check(folder: string, run: Run, engine: Engine): void {
+type Outcome = ReturnType<typeof execute>;
+
+/** Where commands run, in the case's folder, and what sonde is called there. */
+interface Place {
+  readonly sonde: string;
+  execute(line: string): Outcome | Promise<Outcome>;
+}
+
+export async function check(folder: string, run: Run, engine: Engine, place: Place): Promise<void> {
   const output = path.join(folder, "out.jsonl");
   fs.rmSync(output, { force: true });
   const args = run.args.replace(" ", ` --json -o out.jsonl --engine ${engine} `);
-  const { stderr, ...traced } = execute(folder, `"$CASE_NODE" "$CASE_SONDE" ${args}`);
+  const { stderr, ...traced } = await place.execute(`${place.sonde} ${args}`);
   if (run.error) {
     expect(traced, stderr).toEqual({ status: 125, stdout: "" });
     expect(stderr).toMatch(new RegExp(run.error, "is"));
     return;
   }
-  const { status, stdout } = execute(folder, run.args.slice(run.args.indexOf(" -- ") + 4));
+  const { status, stdout } = await place.execute(run.args.slice(run.args.indexOf(" -- ") + 4));
   expect(traced, stderr).toEqual({ status, stdout });
 
   const records = jsonLines(fs.readFileSync(output, "utf8"));
