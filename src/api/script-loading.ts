@@ -16,9 +16,15 @@ export async function loadScript(
   keepOutputBlocking();
   Script.current = script;
   if (args) process.argv = [process.execPath, resolve(path), ...args];
+  let stuck = (): void => {};
   try {
-    await bundle.run();
+    await new Promise<void>((resolve, reject) => {
+      stuck = () => reject(new SondeError(`the top level of ${path} awaits something that can never happen`));
+      process.once("beforeExit", stuck);
+      bundle.run().then(resolve, reject);
+    });
   } finally {
+    process.off("beforeExit", stuck);
     script.sealed = true;
   }
   if (script.handlers.length > 0) return { script, bundle };

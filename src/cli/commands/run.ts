@@ -40,11 +40,13 @@ async function run(command: Command): Promise<void> {
     return;
   }
   const { target } = targeted(request);
+  // What the script's own timers and promises throw.
+  const thrown = new Promise((resolve) => process.on("uncaughtException", resolve));
   await attend(
     target,
     () => startScript(path, { ...request, target }),
     async (session) => {
-      process.on("uncaughtException", session.fail);
+      thrown.then(session.fail);
       using out = openOutput(options.output);
       await showRun(session, out, { ...options, live: options.interval !== undefined });
     },
