@@ -52,6 +52,14 @@ function touchPage(writer: Writer, pages: number): void {
   code.call(userReader(writer));
 }
 
+/** The length counts the NUL, but the helper for user memory long gave 0 for an empty text. */
+function countLoneNul({ code }: Writer): void {
+  const done = new Label();
+  code.branch("ne", 0, imm(0), done);
+  code.move(0, imm(1));
+  code.place(done);
+}
+
 /** The helper for text never faults a page in, so each page that it stops at is touched first. */
 function readUserText(writer: Writer): void {
   const { code, space } = writer;
@@ -65,6 +73,12 @@ function readUserText(writer: Writer): void {
     code.call("readUserText");
   }
   code.place(done);
+  countLoneNul(writer);
+}
+
+function readKernelText(writer: Writer): void {
+  readEitherHalf(writer, "readKernelText", "readUserText");
+  countLoneNul(writer);
 }
 
 function readUserPrefix(writer: Writer): void {
@@ -159,7 +173,7 @@ export const SERVICES: Readonly<Record<Service, (writer: Writer) => void>> = {
   readKernel: (writer) => readEitherHalf(writer, "readKernel", "readUser"),
   readOwn: ({ code }) => code.call("readKernel"),
   readUserText,
-  readKernelText: (writer) => readEitherHalf(writer, "readKernelText", "readUserText"),
+  readKernelText,
   readUserPrefix,
   kernelStack,
   userRegisters,
