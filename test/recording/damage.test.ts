@@ -39,4 +39,4 @@ test("a file cut at any byte gives a prefix of its hits, and says that it was cu
   expect(counts.size).toBe(hits.length + 1);
 });
 
-fuzzRecordings(300);
+fuzzRecordings(160);

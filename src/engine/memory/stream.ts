@@ -25,6 +25,8 @@ export interface StreamOptions {
 /** Waking for each hit would double its cost, so sonde sleeps, and for longer when nothing comes. */
 const LONGEST_SLEEP_MILLISECONDS = 8;
 const BUSY_SHARE = 1 / 16;
+/** The most of its time that sonde spends on showing the tallies so far. */
+const TALLYING_SHARE = 1 / 4;
 const SWEEP_MILLISECONDS = 2000;
 
 /** After detaching, how long a thread that is still inside a hook may take to finish its record. */
@@ -136,8 +138,9 @@ export class LiveStream implements RecordStream {
       const share = yield* this.drain(true);
       const now = Date.now();
       if (aggregates && now >= nextTallies) {
-        nextTallies = Math.max(now, nextTallies + interval * 1000);
         yield this.readTallies();
+        // The rings wait meanwhile, so with very many keys this is done less often.
+        nextTallies = Math.max(now + (Date.now() - now) / TALLYING_SHARE, nextTallies + interval * 1000);
       }
       if (now >= nextSweep) {
         sweeper.sweep();

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { placeText } from "../../../src/model/code.ts";
 import type { CodeSymbol, Poke, SideRecord } from "../../../src/model/records.ts";
-import { codeAt, hexOf, placeText } from "../../../src/view/code/listing.ts";
+import { codeAt, hexOf } from "../../../src/view/code/listing.ts";
 import { codeReport } from "../../../src/view/code/report.ts";
 import { CodeTimeline } from "../../../src/view/code/timeline.ts";
 
