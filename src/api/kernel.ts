@@ -108,10 +108,13 @@ function openModule(wanted: string, binaries: Binaries, options: KernelOptions):
 function runningSubject(object: PlanObject, binary: Binary, bias: () => number): Subject {
   const module = object.kind === "module" ? object.name : undefined;
   let guards: KernelGuards | undefined;
+  let startUp: Address[] | undefined;
   let reserved: ReturnType<typeof reservedInstructions> | undefined;
   const refusal = (address: Address, _name: string, viaGlob: boolean): string | undefined => {
     const section = binary.elf.sectionAt(address)?.name ?? "";
     if (section.startsWith(".init.")) return `it is in ${section}, which is freed after start-up`;
+    startUp ??= ["_sinittext", "_einittext"].map((name) => binary.symbols.named(name)[0]?.address ?? NaN);
+    if (address >= startUp[0]! && address < startUp[1]!) return "it is freed after start-up";
     const entry = binary.symbols.covering(address)?.address;
     const symbols = entry === undefined ? [] : binary.symbols.at(entry).map(({ name }) => name);
     const site = { address: () => address + bias(), symbols, module };

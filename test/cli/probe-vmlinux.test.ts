@@ -40,6 +40,12 @@ test("same-named statics each get their own site, counted from _text", FETCHING,
   expect(stdout.trim().split("\n").sort()).toEqual(expected.sort());
 });
 
+test("a glob leaves out the padding before functions", FETCHING, (context) => {
+  const { vmlinux } = kernelFiles(context, "6.12");
+  const { stdout } = sonde("/", ["probe", "-k", vmlinux, "-D", "*vfs_readlink"]);
+  expect(stdout).toMatch(/^p:probe\/vfs_readlink _text\+\d+\n$/);
+});
+
 test.for([
   ["vfs_read+4%return", "needs a function's entry"],
   ["do_open%return", "inlined into path_openat"],

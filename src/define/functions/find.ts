@@ -9,6 +9,7 @@ import {
   canonical,
   type FunctionName,
   isMangled,
+  isPadding,
   lastPart,
   nameOfDie,
   nameOfSymbol,
@@ -87,7 +88,11 @@ export function instancesMatching(binary: Binary, text: string, quick = false): 
   const asked: Query = { rate, signatures: glob.includes("("), mangled: isMangled(glob) };
   const words = /[<({ ]|operator/.test(glob) ? [] : literalsOf(glob).flatMap((run) => run.match(/[A-Za-z_]\w*/g) ?? []);
   const [word = ""] = words.filter((one) => !UNSPELT.includes(one)).sort((a, b) => b.length - a.length);
-  const fromSymbols = rateSymbols(binary, binary.symbols.containing(word), asked);
+  const fromSymbols = rateSymbols(
+    binary,
+    binary.symbols.containing(word).filter(({ name }) => !isPadding(name)),
+    asked,
+  );
   const dwarf = quick ? undefined : binary.dwarf;
   const scoped = dwarf?.units().some(({ language }) => language === "c++" || language === "rust");
   // A name in a scope can match by its scope's name, but it must still end as the glob does.

@@ -35,6 +35,11 @@ export function isThunk(symbol: string): boolean {
   return /^_ZT[hvc]/.test(symbol);
 }
 
+/** Kernels give the bytes before each function a function's symbol, though nothing calls them. */
+export function isPadding(symbol: string): boolean {
+  return /^__(pfx|cfi)_/.test(symbol);
+}
+
 export function isMangled(symbol: string): boolean {
   return symbol.startsWith("_Z") || symbol.startsWith("_R");
 }
