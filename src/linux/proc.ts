@@ -68,6 +68,11 @@ export function childrenOf(pid: number): number[] {
   return threadsOf(pid).flatMap((tid) => readProc(pid, `task/${tid}/children`).split(" ").filter(Boolean).map(Number));
 }
 
+/** The process that a thread belongs to. */
+export function processOf(tid: number): number {
+  return Number(readStatus(tid).get("Tgid") ?? tid);
+}
+
 /** The threads of a process and of all its descendants that still have their parents. */
 export function threadsUnder(pid: number): number[] {
   return [...threadsOf(pid), ...childrenOf(pid).flatMap(threadsUnder)];

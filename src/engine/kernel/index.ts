@@ -1,4 +1,5 @@
 /** The kernel engine: routines run as BPF programs at uprobes, kprobes and tracepoints. */
+import { processOf } from "../../linux/proc.ts";
 import type { Engine } from "../engine.ts";
 import { clearOrphans } from "../jump/leftovers.ts";
 import { KernelAttachment } from "./attachment.ts";
@@ -10,7 +11,8 @@ export const kernelEngine: Engine = {
   traits: { floatRegisters: false, lazyMemory: false },
   unavailable,
   unplaceable,
-  async attach(program, target, options) {
+  async attach(program, given, options) {
+    const target = given.kind === "process" ? { ...given, pid: processOf(given.pid) } : given;
     if (target.kind === "process") await clearOrphans(target.pid);
     const attachment = new KernelAttachment();
     try {

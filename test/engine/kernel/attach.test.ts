@@ -90,7 +90,9 @@ test.for(["serve", "serve-in-thread"])("Ctrl-C restores a running process and pr
   const subject = start("./subject", mode);
   const ask = asker(subject);
   await ask();
-  const traced = startSonde("tick", "-p", `${subject.pid}`, "--max-hits", "1000000");
+  // Any thread's id stands for its process.
+  const tid = fs.readdirSync(`/proc/${subject.pid}/task`).at(-1)!;
+  const traced = startSonde("tick", "-p", tid, "--max-hits", "1000000");
   await traced.attached();
   for (let round = 0; round < 5; round++) expect(await ask()).toBe("probed");
   traced.child.kill("SIGINT");
