@@ -12,7 +12,7 @@ import { type SourceFrame, sourceFrames, symbolFrame } from "../binary/symbolize
 import type { Address } from "../model/address.ts";
 import type { Mapping } from "../model/records.ts";
 import type { Binaries } from "./binaries.ts";
-import { ifReadable } from "./files.ts";
+import { ifReadable, statFile } from "./files.ts";
 
 export interface Code {
   /** Nothing in a thread's first function. */
@@ -72,12 +72,14 @@ export class MappedCode {
 
   constructor(private readonly binaries: Binaries) {}
 
-  private open({ name, path = name, buildId }: Mapping): Binary | undefined {
+  private open({ name, path = name, buildId }: Pick<Mapping, "name" | "path" | "buildId">): Binary | undefined {
     const root = /^\/proc\/\d+\/root/.exec(path)?.[0];
     const binary =
       name === "[vdso]" ? this.binaries.vdso() : ifReadable(() => this.binaries.open(path, { name, root }));
     // perf pads a build id with zeros.
     if (!binary || !buildId || buildId.startsWith(binary.buildId?.slice(0, 40) ?? "?")) return binary;
+    // The path was found by address, where another library may have been by then.
+    if (path !== name && statFile(name)) return this.open({ name, buildId });
     if (!this.refused.has(name))
       this.binaries.options.notify?.(`${name} is not the build that ran, so its frames have no names`);
     this.refused.add(name);

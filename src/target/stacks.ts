@@ -198,6 +198,15 @@ export class Stacks {
     return path;
   }
 
+  /** The same addresses, as the process's present mappings name them. */
+  again(pid: number, path: Path): Path {
+    const addresses: Address[] = [];
+    let root = path;
+    for (; root.callee; root = root.callee) addresses.push(root.address);
+    const renewed = this.follow(pid, addresses.reverse(), root.site);
+    return path.address === CUT && renewed.address !== CUT ? this.extend(renewed, CUT) : renewed;
+  }
+
   /** A return address of 0 ends a stack, unless it was only a guess where that address is. */
   ended(path: Path): Path {
     return path.address > 0 && path.code.guessed ? this.extend(path, CUT) : path;

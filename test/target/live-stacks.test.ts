@@ -4,6 +4,7 @@ import { jsonLines, ROOT, scratch, shell, sonde } from "../support/run.ts";
 
 const BUILDS = {
   c: ["gcc", "-O2 -g -pthread -o c", "stacks.c"],
+  reload: ["gcc", "-O2 -g -o reload", "reload.c"],
   musl: ["musl-gcc", "-O2 -g -o musl", "stacks.c"],
   cc: ["g++", "-O2 -g -o cc", "stacks.cc"],
   rs: ["rustc", "-O -g -o rs", "stacks.rs"],
@@ -88,6 +89,18 @@ describe.for(["jump", "kernel"])("with the %s engine", (engine) => {
     const [full, ...cut] = stacks.sort((a, b) => b.length - a.length);
     expect(full).toMatch(whole);
     for (const stack of cut) expect(`${full!.slice(0, stack.lastIndexOf(" "))} [truncated]`).toBe(stack);
+  });
+
+  test("a library that is loaded where another was has its own names", (context) => {
+    const words = live(context, "reload");
+    const plugin = "volatile int sink; void NAME(void (*call)(void)) { call(); sink++; }";
+    shell(
+      folder,
+      `for name in one two; do echo '${plugin}' | gcc -O2 -shared -fPIC -DNAME=$name -o $name.so -xc -; done`,
+    );
+    const expected = { [`leaf one main ${START}`]: 1200, [`leaf two main ${START}`]: 1200 };
+    expect(stacksOf(["trace", "leaf", ...words])).toEqual(expected);
+    if (engine === "jump") expect(stacksOf(["count", "leaf", ...words])).toEqual(expected);
   });
 
   test("a stack that is too deep, or runs into code without call-frame information, says so", (context) => {

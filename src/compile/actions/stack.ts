@@ -173,6 +173,8 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
             unwind(unwinding, rulesOf(layout), layout.traits.inProcess === true, stuck);
           });
           digest.add(or(shl(unwinding.pid, 32), hit.index));
+          // Another library may come to lie at the same addresses.
+          digest.add(at(shared(Control.unloads)));
           if (hit.inKernel) digest.addBytes(add(room, StackRecord.frames), at(room, StackRecord.kernel));
           code.block((unseen) => {
             code.set(number, at(find(code, known, code.let(digest.words[0]), unseen), KNOWN_NUMBER));

@@ -17,7 +17,9 @@ export const Control = {
   taken: APART,
   /** Stacks that were given a number. */
   stacks: APART + 8,
-  size: 2 * APART,
+  /** How often a library was unloaded, if the engine holds a thread while it hears of that. Only sonde writes it. */
+  unloads: 2 * APART,
+  size: 3 * APART,
 } as const;
 
 /** The verifier bounds an access by its mask, not by what the code knows, so the memory ends with spare room. */

@@ -1,6 +1,8 @@
 /** Answers what traced threads ask: they wait at an exec, in the loader and before a seccomp filter. */
+
 import path from "node:path";
 import { USER_CODE_SEGMENT } from "../../arch/x86/thread-state.ts";
+import { Control } from "../../compile/memory/layout.ts";
 import { readMaps, readStatus } from "../../linux/proc.ts";
 import { ProcessMemory } from "../../linux/process-memory.ts";
 import { FILTER_INSTRUCTION_SIZE, SeccompMode } from "../../linux/seccomp.ts";
@@ -151,8 +153,8 @@ export class Follower {
   }
 
   private async followLoader({ pid, tid }: Request, home: Home, maps: ReturnType<typeof readMaps>): Promise<void> {
-    const { catalog, reports } = this.session;
-    reports.mappings(pid, tid, maps);
+    const { catalog, reports, shared } = this.session;
+    if (reports.mappings(pid, tid, maps)) Atomics.add(new BigInt64Array(shared.memory, Control.unloads, 1), 0, 1n);
     const { missing, stale } = inMemoryOf(tid, (memory) => differences(catalog.loadedIn(tid, maps), memory, home));
     if (missing.length + stale.length === 0) return;
     using stopped = await StoppedProcess.stop(pid);

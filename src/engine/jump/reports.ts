@@ -43,8 +43,9 @@ export class Reports {
     for (const { start, size } of arenas) this.arena(pid, start, size);
   }
 
-  mappings(pid: number, tid: number, maps: readonly MapEntry[], time = this.now()): void {
-    if (!this.options.mappings) return;
+  /** Tells whether any code has gone since the last time. */
+  mappings(pid: number, tid: number, maps: readonly MapEntry[], time = this.now()): boolean {
+    if (!this.options.mappings) return false;
     const [known, present] = [this.mapped.get(pid), new Set<string>()];
     for (const map of maps) {
       const { start, end, offset, name, inode, permissions } = map;
@@ -65,6 +66,7 @@ export class Reports {
       });
     }
     this.remember(pid, present);
+    return [...(known ?? [])].some((key) => !present.has(key));
   }
 
   private remember(pid: number, present: Set<string>): void {

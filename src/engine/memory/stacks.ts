@@ -2,11 +2,11 @@
 
 import { Register, simpleRule } from "../../binary/frames/unwind.ts";
 import { Rule, RuleBase, ruleKey, STACK_REGISTERS, StackRecord } from "../../compile/actions/stack.ts";
-import { PROBE_LIMIT, SlotKey, type SlotRegion } from "../../compile/memory/layout.ts";
+import { Control, PROBE_LIMIT, SlotKey, type SlotRegion } from "../../compile/memory/layout.ts";
 import { type Address, addressFromHalves } from "../../model/address.ts";
 import { constant } from "../../model/expression.ts";
 import type { Site } from "../../model/plan.ts";
-import type { SideRecord } from "../../model/records.ts";
+import type { Fork, Mapping, SideRecord } from "../../model/records.ts";
 import type { Path, Stacks } from "../../target/stacks.ts";
 import type { SharedMemory } from "./shared.ts";
 
@@ -17,6 +17,9 @@ const STEPPED: readonly number[] = [Register.sp, Register.fp, Register.pc];
 
 export class StackReader {
   private readonly known = new Map<number, Path>();
+  /** The process of each known stack. */
+  private readonly owners = new Map<number, number>();
+  private numbering = true;
   private passing = [new Map<number, Path>(), new Map<number, Path>()] as const;
   private readonly taught = new Map<number, Set<Address>>();
   private rulesUsed = 0;
@@ -30,13 +33,26 @@ export class StackReader {
 
   note(record: SideRecord): void {
     if (record.type !== "mapping" && record.type !== "fork") return;
+    const before = this.stacks.mappingsOf(record.pid);
     this.stacks.note(record);
     const replaced = (address: Address): boolean =>
       record.type === "fork" || (address >= record.start && address < record.end);
     if (![...(this.taught.get(record.pid) ?? [])].some(replaced)) return;
     this.forgetRules();
-    // The same addresses now mean other code.
-    this.empty(this.numbers);
+    const other = ({ start, end, name }: Mapping): boolean =>
+      record.type === "mapping" && start < record.end && end > record.start && name !== record.name;
+    if (record.type === "fork" || before.some(other)) this.forgetNumbers(record);
+  }
+
+  /** The same addresses now mean other code, and hits that are on their way still have the old numbers. */
+  private forgetNumbers({ type, pid }: Mapping | Fork): void {
+    const { memory, numbers, known } = this;
+    for (const [number, owner] of this.owners)
+      if (owner === pid) known.set(number, this.stacks.again(pid, known.get(number)!));
+    // Counts at the probe cannot be put right. So if the engine hears of such a change late, each hit sends its stack.
+    if (type === "mapping" && memory.count(Control.unloads) === 0) this.numbering = false;
+    memory.longs[numbers.used / 8] = this.numbering ? 0n : BigInt(numbers.slots);
+    this.empty(numbers);
   }
 
   pathOf(number: number): Path | undefined {
@@ -61,7 +77,9 @@ export class StackReader {
     } else path = stacks.ended(path);
     const number = memory.count(payload + StackRecord.number);
     if (this.passing[0].size >= PASSING) this.passing = [new Map(), this.passing[0]];
-    (number % 2 === 0 && this.known.size < 2 * PASSING ? this.known : this.passing[0]).set(number, path);
+    const lasting = number % 2 === 0 && this.known.size < 2 * PASSING;
+    (lasting ? this.known : this.passing[0]).set(number, path);
+    if (lasting) this.owners.set(number, pid);
   }
 
   private addresses(from: number, to: number): Address[] {
@@ -71,9 +89,8 @@ export class StackReader {
     return found;
   }
 
-  private empty({ offset, slots, stride, used }: SlotRegion): void {
+  private empty({ offset, slots, stride }: SlotRegion): void {
     this.memory.longs.fill(0n, offset / 8, (offset + slots * stride) / 8);
-    this.memory.longs[used / 8] = 0n;
   }
 
   private forgetRules(): void {

@@ -36,6 +36,7 @@ export default (({ both, newest, long }) => {
       expect(hits[2]).toMatchObject({ values: { count: 12345, $retval: 12345 }, duration: expect.any(Number) });
       const stack = hits[1].stack.map((frame: { function?: string }) => frame.function);
       expect(stack.slice(0, 2)).toEqual(["vfs_read", "ksys_read"]);
+      expect(hits[2].stack.slice(0, 2)).toMatchObject([{ function: "vfs_read" }, { function: "ksys_read" }]);
       expect(stack).toContainEqual(expect.stringMatching(/^(__GI___libc_|__libc_|__)?read$/));
     },
     ["gcc"],
