@@ -34,6 +34,14 @@ export const UNKNOWN_CODE: Code = {
 /** Go's call-frame information does not say where a stack ends. */
 const GO_ROOTS = /^runtime\.(goexit|mstart|rt0_go|mcall|morestack|systemstack)(\.abi0)?$/;
 
+/** The code at a file's entry point makes its first call within this many bytes. */
+const START_SIZE = 32;
+
+/** The loader's, and musl's, has no call-frame information to say that nothing called it. */
+function isStart({ elf }: Binary, address: Address): boolean {
+  return elf.entry > 0 && address >= elf.entry && address < elf.entry + START_SIZE;
+}
+
 function describe(binary: Binary, address: Address, returned: boolean): Code {
   const inside = returned ? address - 1 : address;
   const entry = ifReadable(() => binary.frames.entryAt(inside));
@@ -55,7 +63,7 @@ function describe(binary: Binary, address: Address, returned: boolean): Code {
   const step = trampoline ? SIGNAL_STEP : row ? stepOf(row) : atEntry ? ENTRY_STEP : FRAME_POINTER_STEP;
   const root = binary.go && GO_ROOTS.test(ifReadable(() => binary.symbols.covering(inside)?.name) ?? "");
   return {
-    step: root ? undefined : step,
+    step: root || (!row && isStart(binary, inside)) ? undefined : step,
     guessed: !row && !trampoline,
     signal,
     get frames() {

@@ -1,4 +1,5 @@
 import { describe, expect, type TestContext, test } from "vitest";
+import { LOADER } from "../binary/inputs.ts";
 import { needs } from "../support/needs.ts";
 import { jsonLines, ROOT, scratch, shell, sonde } from "../support/run.ts";
 
@@ -130,6 +131,13 @@ describe.for(["jump", "kernel"])("with the %s engine", (engine) => {
     if (program === "go") needs(context, "root");
     expect(Object.keys(stacksOf(["trace", probe, ...words]))).toEqual([expect.stringMatching(expected)]);
   });
+});
+
+test("a stack in the loader ends at its entry point", (context) => {
+  needs(context, "root", "deb:libc6-dbg");
+  expect(Object.keys(stacksOf(["count", "--engine", "kernel", "-x", LOADER, "dl_main", "--", "true"]))).toEqual([
+    expect.stringMatching(/^dl_main .*_dl_start _start$/),
+  ]);
 });
 
 test("in python3.11, every stack of a function with inlined copies starts with it and reaches _start", (context) => {
