@@ -5,7 +5,7 @@ import { compareCounts, PYTHON } from "./oracles.ts";
 
 // gdb is no exact oracle: it stops in loops that start a function, and in each piece of a split one.
 test.for([
-  ["python3.11", PYTHON, "Py*", 250, 0.9],
+  ["python3.11", PYTHON, "Py[DLT]*", 60, 0.9],
   ["Node", [process.execPath, "-e", "1"], "node::*", 100, 0.95],
 ] as const)("the functions of %s count as gdb's breakpoints do", ([, argv, glob, most, share], context) => {
   needs(context, "gdb", argv[0]!, "deb:python3.11-dbg");

@@ -8,6 +8,7 @@ export default (({ long }) => {
     const first = await guest.run(withoutDebugFiles(returns));
     const failed = [...first.stdout.matchAll(/(\w+)__return +\$retval=-16/g)].map(([, name]) => name);
     expect(failed, first.stderr).toEqual(["vfs_rmdir", "do_rmdir", "__x64_sys_rmdir"]);
+    expect(first.stderr).not.toContain("__pfx_");
 
     // The first mount ended with its namespace.
     const second = await guest.run(`mount -t tmpfs none box\n${lines}`);
