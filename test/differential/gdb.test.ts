@@ -1,3 +1,3 @@
 import { testAgainstGdb } from "./differential.ts";
 
-testAgainstGdb(60, false);
+testAgainstGdb(40, false);

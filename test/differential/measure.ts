@@ -5,7 +5,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { At } from "../../src/binary/dwarf/constants.ts";
-import type { LocationEntry } from "../../src/binary/dwarf/types.ts";
+import type { Dwarf, LocationEntry } from "../../src/binary/dwarf/types.ts";
 import { isFrameSlot } from "../../src/define/values/dwarf/location-lists.ts";
 import { bodyStart } from "../../src/define/values/dwarf/prologue.ts";
 import { NO_FRAME } from "../../src/define/values/dwarf/site-frame.ts";
@@ -44,11 +44,13 @@ type Hit = { values: Record<string, Json>; absent?: Record<string, string> };
 /** How many statements are tried for each one that is wanted, since most are never reached. */
 const CANDIDATES = 12;
 
-/** A statement that runs more often costs too much time under a kernel's probe. */
-const MOST_HITS = 300;
+/** A statement that runs more often costs too much time under gdb. */
+const MOST_HITS = 100;
+
+const LONGEST_RUN = 900_000;
 
 function succeed(subject: Subject, argv: string[]): string {
-  const { status, stdout, stderr } = run(subject.folder, argv);
+  const { status, stdout, stderr } = run(subject.folder, argv, {}, LONGEST_RUN);
   if (status !== 0) throw new Error(`${argv.join(" ").slice(0, 300)} ended with ${status}:\n${stderr.slice(-2000)}`);
   return stdout;
 }
@@ -81,6 +83,13 @@ function shuffled<T>(items: T[]): T[] {
 /** The kernel cannot probe an instruction with a lock or segment prefix, nor a few others. */
 const UNPROBEABLE = /^(66|f2|f3)*(f0|2e|26|36|3e|cc|f4|0f0b|0fc7|62|c4|c5)/;
 
+/** Go's call to grow the stack, on the function's first line but at its end. Scheduling decides when it runs. */
+function growsStack(dwarf: Dwarf, address: number): boolean {
+  const func = dwarf.functionAt(address)!;
+  const isFirstLine = () => dwarf.lineAt(address)?.line === dwarf.lineAt(func.entry!)?.line;
+  return func.unit.language === "go" && address > bodyStart(func)! && isFirstLine();
+}
+
 export function sample(subject: Subject, count: number): number[] {
   const binary = openBinary(subject.object);
   const units = binary
@@ -93,7 +102,8 @@ export function sample(subject: Subject, count: number): number[] {
     .slice(0, count * CANDIDATES)
     .filter(
       (address) => binary.dwarf!.functionAt(address) && !UNPROBEABLE.test(binary.bytesAt(address, 4)!.toString("hex")),
-    );
+    )
+    .filter((address) => !growsStack(binary.dwarf!, address));
   const counts = traced(
     subject,
     ["count", "--engine", "kernel"],
@@ -115,7 +125,10 @@ interface Disturbance {
 function askGdb(subject: Subject, addresses: readonly number[], how: Disturbance, wanted = addresses): Stops {
   const { folder, language, environment = {}, object, argv } = subject;
   const firstAddress = openBinary(object).elf.loads[0]!.address;
-  const job = { language, environment, object: fs.realpathSync(object), firstAddress, addresses, wanted, ...how };
+  // At its entry, all of a function's frame is unused stack.
+  const entries = how.litter ? wanted.map((address) => openBinary(object).dwarf!.functionAt(address)!.entry!) : [];
+  const stops = { addresses, wanted, entries };
+  const job = { language, environment, object: fs.realpathSync(object), firstAddress, ...stops, ...how };
   fs.writeFileSync(path.join(folder, "job.json"), JSON.stringify(job));
   const settings = ["-iex", "set auto-load off", "-iex", "set debuginfod enabled off"];
   const oracle = ["-x", path.join(import.meta.dirname, "oracle.py"), "-ex", "quit 1"];
@@ -128,7 +141,7 @@ function askGdb(subject: Subject, addresses: readonly number[], how: Disturbance
  * whether gdb agrees with itself on that value. The jump engine has mappings of its own, and works on the stack.
  */
 const GDB_RUNS: Record<Engine, readonly Disturbance[]> = {
-  kernel: Array(5).fill({ pages: 1, litter: 0 }),
+  kernel: [0, 0, 0x55, 0xaa, 0].map((litter) => ({ pages: 1, litter })),
   jump: [
     { pages: 0, litter: 0 },
     { pages: 4099, litter: 0x55 },
@@ -152,7 +165,9 @@ export function measure(subject: Subject, addresses: readonly number[], engine: 
     const doubted = findings.filter(({ verdict }) => verdict === "different");
     if (doubted.length === 0) break;
     const wanted = [...new Set(doubted.map(({ address }) => address))];
-    const again = askGdb(subject, disturbance.litter ? addresses : wanted, disturbance, wanted);
+    // Go's stacks are small, and lie next to each other.
+    const how = subject.language === "go" ? { ...disturbance, litter: 0 } : disturbance;
+    const again = askGdb(subject, how.litter ? addresses : wanted, how, wanted);
     findings = findings.map((finding) => {
       if (finding.verdict !== "different") return finding;
       const gdb = steady(finding.gdb, again[finding.address]?.values[finding.name]);

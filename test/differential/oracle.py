@@ -11,7 +11,7 @@ import gdb
 
 ABSENT = {"$": "absent"}
 ITEMS, TEXT, LEVELS = 64, 4096, 2
-RED_ZONE, LITTERED = 128, 4096
+RED_ZONE, LITTERED = 128, 32768
 
 
 def text_at(address, length=None):
@@ -166,6 +166,10 @@ def variables(frame):
     # In an inlined frame, gdb takes a value at entry from the wrong call.
     while frame.type() == gdb.INLINE_FRAME:
         frame = frame.older()
+    # A function's first instruction is its own, whatever is inlined there.
+    if frame.function() and int(frame.function().value().address) == frame.pc():
+        while not block.superblock.is_static:
+            block = block.superblock
     while block and not block.is_static:
         for symbol in block:
             name = symbol.name
@@ -214,22 +218,33 @@ while start_of(job["object"]) is None:
     gdb.execute("continue")
 gdb.execute("set stop-on-solib-events 0")
 bias = start_of(job["object"]) - job["firstAddress"]
-waiting = {address + bias: gdb.Breakpoint(f"*{address + bias}", internal=True) for address in job["addresses"]}
-stops = {}
+stops, wanted = {}, set(job["wanted"])
+
+
+class Statement(gdb.Breakpoint):
+    def __init__(self, address):
+        super().__init__(f"*{address + bias}", internal=True)
+        self.address, self.silent = address, True
+
+    def stop(self):
+        if job["litter"]:
+            top = word(gdb.newest_frame().read_register("rsp")) - (0 if self.address in job["entries"] else RED_ZONE)
+            gdb.selected_inferior().write_memory(top - LITTERED, bytes([job["litter"]]) * LITTERED)
+        return self.address in wanted and self.address not in stops
+
+
+statements = {address: Statement(address) for address in {*job["addresses"], *job["entries"]}}
 # gdb can fail while several threads exit, so Go is stopped before that.
 last = LANGUAGE == "go" and gdb.Breakpoint("runtime.exit")
-while len(stops) < len(waiting):
+while len(stops) < len(wanted):
     gdb.execute("continue", to_string=True)
     if not gdb.selected_inferior().pid or (last and last.hit_count):
         break
     frame = gdb.newest_frame()
-    pc = frame.pc()
-    if job["litter"]:
-        top = word(frame.read_register("rsp")) - RED_ZONE
-        gdb.selected_inferior().write_memory(top - LITTERED, bytes([job["litter"]]) * LITTERED)
-    if pc in waiting and pc - bias not in stops:
-        stops[pc - bias] = variables(frame) if pc - bias in job["wanted"] else {"values": {}}
-        waiting[pc].enabled = bool(job["litter"])
+    address = frame.pc() - bias
+    stops[address] = variables(frame)
+    if not job["litter"]:
+        statements[address].delete()
 with open("stops.json", "w") as out:
     json.dump(stops, out)
 gdb.execute("quit 0")

@@ -22,9 +22,9 @@ export function scratch(files: Record<string, string | Uint8Array> = {}): string
   return folder;
 }
 
-export function run(folder: string, argv: string[], env: Record<string, string> = {}) {
+export function run(folder: string, argv: string[], env: Record<string, string> = {}, timeout = 100_000) {
   const [program = "", ...rest] = argv;
-  const options = { cwd: folder, env: { ...process.env, ...env }, maxBuffer: 1 << 30, timeout: 100_000 };
+  const options = { cwd: folder, env: { ...process.env, ...env }, maxBuffer: 1 << 30, timeout };
   return spawnSync(program, rest, { ...options, encoding: "utf8", killSignal: "SIGKILL" });
 }
 

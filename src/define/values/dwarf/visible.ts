@@ -76,7 +76,14 @@ export function localsAt(func: Die, address: Address): Die[] {
       ...variablesOf(scope).filter((die) => (!isParameter(die) || isResult(die)) && !die.flag(At.declaration)),
     );
   }
-  return locals;
+  return func.unit.language === "go" ? withoutLaterTwins(locals, address) : locals;
+}
+
+/** Go gives an inlined copy no blocks, so a variable would hide another of its name before it is declared. */
+function withoutLaterTwins(locals: readonly Die[], address: Address): Die[] {
+  const isLater = (die: Die): boolean => (die.declLine ?? 0) > (die.unit.dwarf.lineAt(address)?.line ?? Infinity);
+  const hasTwin = (die: Die): boolean => locals.some((one) => one !== die && one.name === die.name && !isLater(one));
+  return locals.filter((die) => !(hasTwin(die) && isLater(die)));
 }
 
 /** The function whose machine code holds a scope. */
