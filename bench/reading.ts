@@ -127,12 +127,13 @@ function exports(): Line[] {
   });
 }
 
+/** The shorter run is long enough to have touched all of the rings' pages. */
 function steady(view: string, kind: Kind, calls: number, hitsPerCall: number, ...args: string[]): Line {
   const peak = (size: number): number => exact(size * hitsPerCall, view, ...args, "--", ...work(kind, size)).mb;
   return {
-    work: `memory of live \`${view}\`${kind === "churn" ? " as threads come and go" : ""}, ten times as long`,
+    work: `memory of live \`${view}\`${kind === "churn" ? " as threads come and go" : ""}, four times as long`,
     unit: "MB",
-    sonde: peak(10 * calls),
+    sonde: peak(4 * calls),
     other: ["the shorter run", peak(calls)],
     target: { within: 1.2 },
   };
@@ -145,9 +146,9 @@ export const READING_ROWS: Rows = {
   "read-growth": growth,
   export: exports,
   "live-memory": () => [
-    steady("count", "flat", 4 * MILLION, 1, "work", "--by", "key"),
-    steady("latency", "flat", 2 * MILLION, 1, "work", "--by", "key"),
-    steady("graph", "nested", 2 * MILLION, 2, "work", "branch"),
-    steady("graph", "churn", 160_000, 2, "work"),
+    steady("count", "flat", 10 * MILLION, 1, "work", "--by", "key"),
+    steady("latency", "flat", 5 * MILLION, 1, "work", "--by", "key"),
+    steady("graph", "nested", 5 * MILLION, 2, "work", "branch"),
+    steady("graph", "churn", 640_000, 2, "work"),
   ],
 };

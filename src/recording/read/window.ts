@@ -4,7 +4,7 @@ import { AuxtraceRecord, allocate, readCount, TracingDataRecord } from "../layou
 import type { Input } from "./input.ts";
 
 /** Small enough to stay in the processor's cache from being read until a view has used it. */
-export const WINDOW_SIZE = 1 << 18;
+export const WINDOW_SIZE = 1 << 19;
 
 /** The data cannot be read on from here. */
 export class Damage extends Error {}
