@@ -22,12 +22,15 @@ export function countsOf(folder: string, args: string[], argv: string[], env = {
   return new Map(records.filter(({ type }) => type === "count").map(({ event, count }) => [event, count]));
 }
 
+/** A C function gets its breakpoint at its first instruction: gdb's guess at the prologue's end can be in a branch. */
+const inNamespace = (name: string) => name.includes("::");
+
 function gdbCounts(folder: string, names: readonly string[], argv: string[]): number[] {
   const script = `set breakpoint pending on
     set startup-with-shell off
     unset environment LINES
     unset environment COLUMNS
-    ${names.map((name, index) => `break -qualified ${name}\nignore ${index + 1} 1000000`).join("\n")}
+    ${names.map((name, index) => `break ${inNamespace(name) ? "-qualified " : "*"}${name}\nignore ${index + 1} 1000000`).join("\n")}
     run
     python print("hits", [one.hit_count for one in gdb.breakpoints()])`;
   fs.writeFileSync(path.join(folder, "script.gdb"), script);
@@ -37,10 +40,14 @@ function gdbCounts(folder: string, names: readonly string[], argv: string[]): nu
   return JSON.parse(hits);
 }
 
-/** For a seeded sample of the called functions that a glob matches: sonde's count and gdb's. */
+/** For a seeded sample of the functions of a glob that are called and never inlined: sonde's count and gdb's. */
 export function compareCounts(folder: string, file: string, glob: string, argv: string[], most: number) {
+  // gdb misses inlined copies whose first instruction is the caller's, and stops in each piece of others.
+  const listed = jsonLines(sonde(folder, ["list", "--json", "-x", file, glob]).stdout);
+  const inlined = new Set(listed.filter((one) => one.inlined).map(({ name }) => name));
   const called = [...countsOf(folder, ["--engine", "jump", "-x", file, glob], argv, ENVIRONMENT)]
     .flatMap(([name, count]) => (count > 0 && count <= MOST_CALLS && /^[\w:]+$/.test(name) ? [name] : []))
+    .filter((name) => !inlined.has(name))
     .sort();
   const size = Math.min(most, called.length);
   const [names = []] = fc.sample(fc.shuffledSubarray(called, { minLength: size, maxLength: size }), {

@@ -12,7 +12,8 @@ import { ownersOf } from "../lines/owners.ts";
 import { type Pass, passesOf } from "../lines/passes.ts";
 import { pathsOf } from "../lines/paths.ts";
 import type { Spot } from "../spot.ts";
-import { entryOf, hostOf, type Instance, spotOf } from "./instance.ts";
+import { entryOf, hostOf, type Instance, inlinedIn, spotOf } from "./instance.ts";
+import { unmarkedEntries } from "./lost-markers.ts";
 
 export class InlineEntries {
   /** By subprogram, then by line. */
@@ -37,6 +38,8 @@ export class InlineEntries {
         .map(({ address, reentries }) => spotAt(address, view, reentries));
     }
     const entries = new Map(this.markersOf(copy).map((row) => [row.address, row.view])).set(instance.entry, view);
+    for (const row of unmarkedEntries(this.binary, copy, () => this.entriesLike(copy)))
+      entries.set(row.address, row.view);
     return [...entries].map(([entry, at]) => spotAt(entry, at, this.loopsTo(copy, entry)));
   }
 
@@ -73,6 +76,14 @@ export class InlineEntries {
     const follows = (from: Address) =>
       this.binary.dwarf?.scopesAt(from).some(isNamesake) && paths?.stepAt(from)?.flow === Flow.branch;
     return ways.length > 0 && ways.every(follows);
+  }
+
+  /** The marked entries of every copy of the same function in a copy's subprogram. */
+  private entriesLike(copy: Die): Set<Address> {
+    const host = hostOf(copy);
+    const namesakes = [host, ...inlinedIn(host)].filter(({ origin }) => origin === copy.origin);
+    const marked = this.statementsOf(host).get(copy.declLine ?? 0) ?? [];
+    return new Set([...namesakes.flatMap(({ entry }) => entry ?? []), ...marked.map(({ address }) => address)]);
   }
 
   /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */
