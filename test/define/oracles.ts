@@ -22,15 +22,11 @@ export function countsOf(folder: string, args: string[], argv: string[], env = {
   return new Map(records.filter(({ type }) => type === "count").map(({ event, count }) => [event, count]));
 }
 
-/** A C function gets its breakpoint at its first instruction: gdb's guess at the prologue's end can be in a branch. */
-const inNamespace = (name: string) => name.includes("::");
-
 function gdbCounts(folder: string, names: readonly string[], argv: string[]): number[] {
   const script = `set breakpoint pending on
-    set startup-with-shell off
     unset environment LINES
     unset environment COLUMNS
-    ${names.map((name, index) => `break ${inNamespace(name) ? "-qualified " : "*"}${name}\nignore ${index + 1} 1000000`).join("\n")}
+    ${names.map((name, index) => `break -qualified ${name}\nignore ${index + 1} 1000000`).join("\n")}
     run
     python print("hits", [one.hit_count for one in gdb.breakpoints()])`;
   fs.writeFileSync(path.join(folder, "script.gdb"), script);
