@@ -4,8 +4,11 @@ import { narrow } from "../../model/decode.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { HitBatch } from "../../model/records.ts";
 
+/** A pointer that is not null, but whose text could not be read. */
+export const UNREAD: unique symbol = Symbol("unread");
+
 /** `undefined` is unknown, and `null` is a null pointer where text was expected. */
-export type Scalar = number | bigint | string | null | undefined;
+export type Scalar = number | bigint | string | null | undefined | typeof UNREAD;
 
 export interface Operand {
   /** `any` is known only at each hit, as a variant's value is. */
@@ -113,6 +116,7 @@ function comparison(operator: ConditionOperator, one: Operand, other: Operand): 
     const a = left.read(batch, hit);
     const b = right.read(batch, hit);
     if (a === undefined || b === undefined) return undefined;
+    if (a === UNREAD || b === UNREAD) return a === 0 || b === 0 ? Number(operator === "!=") : undefined;
     if (floats) return compare(Number(a), Number(b)) ? 1 : 0;
     if (typeof a !== "string" && typeof b !== "string") return compare(a ?? 0, b ?? 0) ? 1 : 0;
     return ordered ? undefined : Number((a === b) === (operator === "=="));
@@ -126,7 +130,8 @@ function byName(side: Operand, other: Operand): Operand {
   if (other.kind !== "text" || !names) return side;
   return {
     kind: "text",
-    read: (batch, hit) => ((value) => (value === undefined ? value : (names[`${value}`] ?? value)))(read(batch, hit)),
+    read: (batch, hit) =>
+      ((value) => (value === undefined ? value : (names[String(value)] ?? value)))(read(batch, hit)),
   };
 }
 

@@ -5,7 +5,7 @@ import { findField, isThreadValue, THREAD_VALUES } from "../../model/lookup.ts";
 import { Fault, type Field, type Format } from "../../model/payload.ts";
 import type { HitBatch } from "../../model/records.ts";
 import { isText, type ValueType } from "../../model/types.ts";
-import { type Operand, type Scalar, UNKNOWN } from "./condition.ts";
+import { type Operand, type Scalar, UNKNOWN, UNREAD } from "./condition.ts";
 
 /** Nothing if the format does not have the value. */
 export function recordedOperand(format: Format, text: string): Operand | undefined {
@@ -73,8 +73,10 @@ function decoding(field: Field): Operand["read"] {
   return (batch, hit): Scalar => {
     const { values, absent } = decodeValues(fields, batch.data, batch.offset[hit]!, batch.size[hit]!);
     const { value } = values;
-    if (value === null) return absent ? undefined : null;
-    if (field.type.kind === "reference" && !isText(field.type.target)) return 1;
+    if (value === null && !absent) return null;
+    const isReached = field.fault === undefined || batch.data[batch.offset[hit]! + field.fault] === Fault.none;
+    if (isReached && field.type.kind === "reference" && !isText(field.type.target)) return 1;
+    if (value === null) return isReached && field.type.kind === "text" ? UNREAD : undefined;
     // A variant that holds something goes by the name of its case.
     if (typeof value === "object") return Object.keys(value)[0];
     return typeof value === "boolean" ? Number(value) : value;

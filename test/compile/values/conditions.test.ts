@@ -47,7 +47,7 @@ const MEANINGS: Record<string, (readonly [string, string?])[]> = {
   "text is compared by content, and an absent value is unknown": [
     ['r->name == "ab"', `${READABLE} && !strcmp(r->name, "ab")`],
     ['r->name != "é"', `!r->name || ${READABLE} && strcmp(r->name, "é")`],
-    ["r->name == NULL"],
+    ["r->name != NULL && r->other"],
     ['r->tag == "abcd"', '!memcmp(r->tag, "abcd", 4)'],
     ["r->tag == r->name", `${READABLE} && strlen(r->name) < 5 && !strncmp(r->tag, r->name, 4)`],
     ['r->colour == "NONE"', "r->colour == NONE"],
