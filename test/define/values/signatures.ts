@@ -77,6 +77,9 @@ const C: Dialect = {
   program: (declarations, functions) => `#include <stdbool.h>
 #include <stdint.h>
 typedef const char *text;
+#ifdef __clang__ // It does not follow the convention for a struct of one: see values/disputed-convention.c.
+#define __float128 double
+#endif
 #if defined __clang__ && defined __cplusplus
 #define USE(x) asm("" : : "r"(&x))
 #else

@@ -70,7 +70,7 @@ function isRead(binary: Binary, { entry }: Die, location: Location & { kind: "pa
 
 /** gcc may name, for the whole of a function, registers that its first instructions only move a parameter to. */
 export function isMovedThere(binary: Binary, func: Die, stated: Location, passed: Location): boolean {
-  if (stated.kind !== "parts" || passed.kind !== "parts") return false;
+  if (isByLlvm(func) || stated.kind !== "parts" || passed.kind !== "parts") return false;
   if (registersIn(stated).every((register) => registersIn(passed).includes(register))) return false;
   return isRead(binary, func, passed) && !isRead(binary, func, stated);
 }
