@@ -1,4 +1,5 @@
 /** The library: see docs/library.md. Each function loads its part of sonde when it is first called. */
+
 import type { Finding, Listed } from "../model/listing.ts";
 import type { Plan } from "../model/plan.ts";
 import type { RecordStream, Summary } from "../model/records.ts";
@@ -6,7 +7,8 @@ import type { CodeHistory } from "./code.ts";
 import { type LiveOptions, type LookupOptions, type ProbeList, requestOf, scopedProbes, targeted } from "./options.ts";
 import type { ListedSite } from "./probe/list.ts";
 import type { Recording, RecordingOptions } from "./recording.ts";
-import type { ScriptOptions, ScriptSession } from "./script.ts";
+import type { ScriptOptions } from "./script-loading.ts";
+import type { ScriptSession } from "./script-session.ts";
 import type { Session, ViewRequest } from "./session.ts";
 import type { ShowOptions, ViewName } from "./show.ts";
 import { keepOutputBlocking } from "./standard-streams.ts";

@@ -1,11 +1,19 @@
 /** Runs the top level of a script, with this library as its "sonde". */
+
 import { resolve } from "node:path";
 import { Bundle } from "../handlers/script/bundle.ts";
 import { Script } from "../handlers/script/script.ts";
 import { SondeError } from "../model/errors.ts";
+import type { Scope } from "../model/request.ts";
 import * as library from "./index.ts";
-import type { ScriptOptions } from "./script.ts";
 import { keepOutputBlocking } from "./standard-streams.ts";
+
+export interface ScriptOptions {
+  /** If given, `process.argv` becomes Node, the script and these. */
+  readonly args?: readonly string[] | undefined;
+  /** Where the probes are that do not say. */
+  readonly scope?: Scope | undefined;
+}
 
 export async function loadScript(
   path: string,

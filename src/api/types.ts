@@ -1,4 +1,5 @@
 /** TypeScript declarations of the variables at probes. */
+
 import { pointFor } from "../define/plan.ts";
 import { scopeOf } from "../define/site-values.ts";
 import { declare } from "../define/values/declarations.ts";
@@ -10,7 +11,7 @@ import { parseProbe } from "../syntax/probe.ts";
 import { parseValue } from "../syntax/value.ts";
 import { parseExisting, planExisting, type SiteTaker } from "./events.ts";
 import { Lookup } from "./lookup.ts";
-import type { ScriptOptions } from "./script.ts";
+import type { ScriptOptions } from "./script-loading.ts";
 
 /** What can be named at each site of a probe. */
 async function scopesOf(lookup: Lookup, probe: Probe, { existing, scope }: ProbeRequest): Promise<ValueScope[]> {

@@ -1,10 +1,12 @@
 /** The options of the views that aggregate. */
+
 import type { Command } from "commander";
 import { splitValues } from "../api/syntax.ts";
 import type { RecordStream } from "../model/records.ts";
 import type { Output } from "../view/output.ts";
 import type { TallyOptions } from "../view/tally/live.ts";
-import { addSourceOptions, repeated, type SourceOptions, seconds, withSource } from "./source.ts";
+import { addSourceOptions, repeated, type SourceOptions, seconds } from "./options.ts";
+import { withSource } from "./source.ts";
 
 export function addInterval(command: Command): Command {
   return command.option("--interval <SECONDS>", "also print the results so far this often", seconds);

@@ -1,4 +1,5 @@
 /** `sonde code`. */
+
 import { type Command, InvalidArgumentError } from "commander";
 import { openCodeHistory, withFunctions } from "../../api/code.ts";
 import { SondeError } from "../../model/errors.ts";
@@ -6,7 +7,8 @@ import { showCode, showListing } from "../../view/code/show.ts";
 import { openOutput } from "../../view/output.ts";
 import { showSummary } from "../../view/summary.ts";
 import { notify } from "../notices.ts";
-import { addSourceOptions, type SourceOptions, withSource } from "../source.ts";
+import { addSourceOptions, type SourceOptions } from "../options.ts";
+import { withSource } from "../source.ts";
 
 const EXAMPLES = `
 Examples:

@@ -1,4 +1,5 @@
 /** `sonde export`: a recording as a page, a picture or a table. */
+
 import fs from "node:fs";
 import path from "node:path";
 import { type Command, Option } from "commander";
@@ -9,7 +10,7 @@ import type { Weight } from "../../view/export/exporter.ts";
 import { EXPORT_FORMATS, type ExportName, exportRecording } from "../../view/export/index.ts";
 import { openOutput } from "../../view/output.ts";
 import { notify } from "../notices.ts";
-import { repeated } from "../source.ts";
+import { repeated } from "../options.ts";
 
 interface Options {
   readonly input: string;

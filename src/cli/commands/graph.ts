@@ -1,7 +1,9 @@
 /** `sonde graph`. */
+
 import type { Command } from "commander";
 import { showGraph } from "../../view/graph.ts";
-import { addSourceOptions, type SourceOptions, withSource } from "../source.ts";
+import { addSourceOptions, type SourceOptions } from "../options.ts";
+import { withSource } from "../source.ts";
 
 const EXAMPLES = `
 Examples:

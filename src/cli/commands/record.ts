@@ -1,9 +1,11 @@
 /** `sonde record`. */
+
 import type { Command } from "commander";
 import { writeRecording } from "../../api/recording.ts";
 import { showSummary } from "../../view/summary.ts";
 import { notify } from "../notices.ts";
-import { addSourceOptions, type SourceOptions, withSource } from "../source.ts";
+import { addSourceOptions, type SourceOptions } from "../options.ts";
+import { withSource } from "../source.ts";
 
 const DEFAULT_FILE = "sonde.data";
 

@@ -1,4 +1,5 @@
 /** `sonde run`. */
+
 import type { Command } from "commander";
 import { targeted } from "../../api/options.ts";
 import { planScript, startScript } from "../../api/script.ts";
@@ -9,7 +10,7 @@ import { attend } from "../attend.ts";
 import { addInterval } from "../grouping.ts";
 import { exitSoon } from "../linger.ts";
 import { operandsOf } from "../operands.ts";
-import { addRunOptions, runRequestOf, type SourceOptions } from "../source.ts";
+import { addRunOptions, runRequestOf, type SourceOptions } from "../options.ts";
 
 const EXAMPLES = `
 A script:

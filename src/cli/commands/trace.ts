@@ -1,7 +1,9 @@
 /** `sonde trace`. */
+
 import type { Command } from "commander";
 import { showTrace } from "../../view/trace.ts";
-import { addSourceOptions, type SourceOptions, withSource } from "../source.ts";
+import { addSourceOptions, type SourceOptions } from "../options.ts";
+import { withSource } from "../source.ts";
 
 const EXAMPLES = `
 Examples:

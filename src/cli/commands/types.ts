@@ -1,11 +1,12 @@
 /** `sonde types`: TypeScript declarations of the variables at probes. */
+
 import type { Command } from "commander";
 import { declareTypes, probesOfScript } from "../../api/types.ts";
 import { SondeError } from "../../model/errors.ts";
 import { openOutput } from "../../view/output.ts";
 import { exitSoon } from "../linger.ts";
 import { operandsOf } from "../operands.ts";
-import { addTargetOptions, runRequestOf } from "../source.ts";
+import { addTargetOptions, runRequestOf } from "../options.ts";
 
 const EXAMPLES = `
 With the file beside a script, hit.vars completes in an editor and a wrong member fails tsc.

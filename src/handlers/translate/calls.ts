@@ -1,4 +1,5 @@
 /** Calls. A helper's body is written out where it is called. */
+
 import type { Function as FunctionNode } from "acorn";
 import { emit } from "../script/declare.ts";
 import type { Callable } from "../script/script.ts";
@@ -7,9 +8,10 @@ import { callOnTable } from "../state/tables.ts";
 import { Cell } from "../values/cells.ts";
 import { describe, known, type Plain, refuse, UNDEFINED, type Value } from "../values/value.ts";
 import { force } from "../values/variables.ts";
+import { discard } from "./branches.ts";
 import { callBuiltin, callMethod } from "./builtins.ts";
 import { isNative } from "./constants.ts";
-import { discard, evaluate } from "./expressions.ts";
+import { evaluate } from "./expressions.ts";
 import { memberOf } from "./members.ts";
 import { declare } from "./patterns.ts";
 import type { Run } from "./run.ts";

@@ -1,30 +1,15 @@
-/** A handler's expressions. */
-import type {
-  AnyNode,
-  AssignmentExpression,
-  CallExpression,
-  Expression,
-  LogicalExpression,
-  MemberExpression,
-  ObjectExpression,
-  SpreadElement,
-  UnaryExpression,
-  UpdateExpression,
-} from "acorn";
-import type { Label } from "../../compile/ir/statements.ts";
-import { not } from "../../compile/ir/words.ts";
-import type { Expr } from "../../model/expression.ts";
-import { Cell } from "../values/cells.ts";
-import { stateOf, truthy } from "../values/compare.ts";
+/** A handler's expressions: names, operators and assignments, and the way to the other kinds. */
+
+import type { AnyNode, AssignmentExpression, Expression, UnaryExpression, UpdateExpression } from "acorn";
+import type { Cell } from "../values/cells.ts";
 import { negated, operate, truncated } from "../values/operators.ts";
-import { describe, known, type Plain, refuse, UNDEFINED, type Value } from "../values/value.ts";
-import { force, settled } from "../values/variables.ts";
-import { isNullish, numeric, stateOr0 } from "../values/words.ts";
-import { callFunction, callMember } from "./calls.ts";
-import { itemsOf, membersOf } from "./constants.ts";
+import { known, type Plain, refuse, type Value } from "../values/value.ts";
+import { force } from "../values/variables.ts";
+import { numeric } from "../values/words.ts";
+import { conditional, discard, logical } from "./branches.ts";
+import { chain, link } from "./chains.ts";
 import { folded } from "./folding.ts";
-import { insistPresent, memberOf } from "./members.ts";
-import { keyOf } from "./patterns.ts";
+import { listOf, objectOf } from "./literals.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
 
@@ -42,104 +27,6 @@ export const plain = (run: Run, scope: Scope, node: Expression): Plain =>
 
 export const evaluate = (run: Run, scope: Scope, node: Expression): Value =>
   run.at(scope.source, node, () => translate(run, scope, node));
-
-/** One of two values, by a test that is made at the probe. */
-export function either(run: Run, test: Expr, ifTrue: () => Value, ifFalse: () => Value): Value {
-  const cell = new Cell(run);
-  run.code.when(
-    test,
-    () => cell.set(force(run, ifTrue())),
-    () => cell.set(force(run, ifFalse())),
-  );
-  return cell.get();
-}
-
-/** Goes on only if the truthiness is `wanted`. If that is a constant, gives it, and has not jumped. */
-export function decide(
-  run: Run,
-  scope: Scope,
-  node: Expression,
-  wanted: boolean,
-  otherwise: Label,
-): boolean | undefined {
-  const { code } = run;
-  if (node.type === "UnaryExpression" && node.operator === "!") {
-    const answer = run.at(scope.source, node, () => decide(run, scope, node.argument, !wanted, otherwise));
-    return answer === undefined ? undefined : !answer;
-  }
-  if (node.type !== "LogicalExpression" || node.operator === "??") {
-    const value = plain(run, scope, node);
-    if (value.kind === "constant") return Boolean(value.value);
-    const test = run.at(scope.source, node, () => truthy(run, value));
-    code.jumpIf(wanted ? not(test) : test, otherwise);
-    return undefined;
-  }
-  const goesOn = node.operator === "&&";
-  const both = (end: Label): boolean | undefined => {
-    const left = decide(run, scope, node.left, goesOn, goesOn === wanted ? otherwise : end);
-    if (left === !goesOn) return left;
-    const right = decide(run, scope, node.right, wanted, otherwise);
-    if (left !== undefined) return right;
-    if (right === !wanted) code.jump(otherwise);
-    return undefined;
-  };
-  return run.at(scope.source, node, () => code.block(both));
-}
-
-/** Runs one side or the other, telling each whether the test was a constant. */
-export function branch(
-  run: Run,
-  scope: Scope,
-  test: Expression,
-  sides: (holds: boolean, certain: boolean) => void,
-): void {
-  const { code } = run;
-  code.block((end) => {
-    const answer = code.block((otherwise) => {
-      const certain = decide(run, scope, test, true, otherwise);
-      sides(certain ?? true, certain !== undefined);
-      if (certain === undefined) code.jump(end);
-      return certain;
-    });
-    if (answer === undefined) sides(false, false);
-  });
-}
-
-function conditional(run: Run, scope: Scope, test: Expression, side: (holds: boolean) => Value): Value {
-  const cell = new Cell(run);
-  let only: Value | undefined;
-  branch(run, scope, test, (holds, certain) => {
-    if (certain) only = side(holds);
-    else cell.set(force(run, side(holds)));
-  });
-  return only ?? cell.get();
-}
-
-/** For an expression whose value is not used, so that its sides need not be of one type. */
-export function discard(run: Run, scope: Scope, node: Expression): Value {
-  const sides = (test: Expression, ifTrue?: Expression, ifFalse?: Expression): void =>
-    run.at(scope.source, node, () =>
-      branch(run, scope, test, (holds) => {
-        const side = holds ? ifTrue : ifFalse;
-        if (side) discard(run, scope, side);
-      }),
-    );
-  if (node.type === "ConditionalExpression") sides(node.test, node.consequent, node.alternate);
-  else if (node.type === "LogicalExpression" && node.operator === "&&") sides(node.left, node.right);
-  else if (node.type === "LogicalExpression" && node.operator === "||") sides(node.left, undefined, node.right);
-  else evaluate(run, scope, node);
-  return UNDEFINED;
-}
-
-function logical(run: Run, operator: LogicalExpression["operator"], left: Plain, right: () => Value): Value {
-  const holds = operator === "??" ? not(isNullish(stateOr0(stateOf(run, left)))) : truthy(run, left);
-  const keeps = operator === "&&" ? not(holds) : holds;
-  const isFixed = keeps.op === "const" && left.kind !== "word" && left.kind !== "data" && left.kind !== "label";
-  if (isFixed) return keeps.value ? left : right();
-  // An entry of a table is falsy only as undefined.
-  if (left.kind === "object" && operator === "&&") return either(run, keeps, () => UNDEFINED, right);
-  return either(run, keeps, () => left, right);
-}
 
 function operand(run: Run, operator: string, value: Value): Plain {
   return value.kind === "ratio" && THIRTY_TWO_BITS.includes(operator) ? truncated(run, value) : force(run, value);
@@ -188,80 +75,6 @@ function assign(run: Run, scope: Scope, node: AssignmentExpression | UpdateExpre
   cell.set(value);
   if (node.type !== "UpdateExpression" || node.prefix) return value;
   return old.sort === "bigint" ? old : negated(run, "+", old);
-}
-
-function listOf(run: Run, scope: Scope, nodes: readonly (Expression | SpreadElement | null)[]): Value[] {
-  return nodes.flatMap((node) => {
-    if (node?.type !== "SpreadElement") return node ? settled(run, evaluate(run, scope, node)) : UNDEFINED;
-    const spread = plain(run, scope, node.argument);
-    return itemsOf(spread) ?? refuse(`a handler cannot spread ${describe(spread)} of the program`, "Name each item.");
-  });
-}
-
-function objectOf(run: Run, scope: Scope, node: ObjectExpression): Value {
-  const members = node.properties.flatMap((property) =>
-    run.at(scope.source, property, (): [string, Value][] => {
-      if (property.type === "SpreadElement") {
-        const spread = plain(run, scope, property.argument);
-        if (spread.kind === "object") insistPresent(run, spread);
-        return [...(membersOf(spread) ?? refuse("a handler cannot spread this", "Name each member."))];
-      }
-      const key = keyOf(run, scope, property.key, property.computed);
-      if (key.kind !== "constant" || property.kind !== "init") refuse("a member needs a fixed name and a value");
-      const value = evaluate(run, scope, property.value);
-      return [[String(key.value), value.kind === "stack" ? force(run, value) : settled(run, value)]];
-    }),
-  );
-  return { kind: "object", members: new Map(members) };
-}
-
-/** Leaves an optional chain if the value is null or undefined. True if it always is. */
-type ShortCircuit = (value: Value) => boolean;
-
-/** Nothing if the chain is always cut short. */
-function link(run: Run, scope: Scope, node: Expression, cut: ShortCircuit): Value | undefined {
-  if (node.type !== "MemberExpression" && node.type !== "CallExpression") return evaluate(run, scope, node);
-  const holderOf = ({ object, optional }: MemberExpression, calls: boolean): Value | undefined => {
-    const holder = link(run, scope, object as Expression, cut);
-    // Whatever is behind an absent pointer is absent, so a path needs no test.
-    const tested = holder && optional && (calls || holder.kind !== "path") ? force(run, holder) : undefined;
-    return tested ? (cut(tested) ? undefined : tested) : holder;
-  };
-  const call = ({ callee, arguments: operands, optional }: CallExpression): Value | undefined => {
-    if (callee.type !== "MemberExpression" || optional) {
-      const target = link(run, scope, callee as Expression, cut);
-      return target && !(optional && cut(target)) ? callFunction(run, target, listOf(run, scope, operands)) : undefined;
-    }
-    const holder = holderOf(callee, true);
-    return (
-      holder &&
-      callMember(run, holder, keyOf(run, scope, callee.property, callee.computed), listOf(run, scope, operands))
-    );
-  };
-  return run.at(scope.source, node, () => {
-    if (node.type === "CallExpression") return call(node);
-    const holder = holderOf(node, false);
-    return holder && memberOf(run, holder, keyOf(run, scope, node.property, node.computed));
-  });
-}
-
-function chain(run: Run, scope: Scope, node: Expression): Value {
-  const cell = new Cell(run);
-  let tested = false;
-  const result = run.code.block((end) => {
-    const cut: ShortCircuit = (given) => {
-      const value = force(run, given);
-      if (value.kind === "constant") return value.value === undefined || value.value === null;
-      tested = true;
-      cell.set(UNDEFINED);
-      run.code.jumpIf(isNullish(stateOr0(stateOf(run, value))), end);
-      return false;
-    };
-    const value = link(run, scope, node, cut) ?? UNDEFINED;
-    if (tested) cell.set(force(run, value));
-    return value;
-  });
-  return tested ? cell.get() : result;
 }
 
 function translate(run: Run, scope: Scope, node: Expression): Value {

@@ -1,4 +1,5 @@
 /** Loops. The traced thread waits for a handler, so each must have a bound that is known beforehand. */
+
 import type { Expression, ForOfStatement, ForStatement } from "acorn";
 import type { Label } from "../../compile/ir/statements.ts";
 import { not } from "../../compile/ir/words.ts";
@@ -7,8 +8,9 @@ import { assignedIn } from "../script/functions.ts";
 import { ordered } from "../values/compare.ts";
 import { known, refuse, type Word } from "../values/value.ts";
 import { numeric } from "../values/words.ts";
+import { decide, discard } from "./branches.ts";
 import { itemsOf } from "./constants.ts";
-import { decide, discard, plain } from "./expressions.ts";
+import { plain } from "./expressions.ts";
 import { declare } from "./patterns.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";

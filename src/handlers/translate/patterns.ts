@@ -1,11 +1,13 @@
 /** Declarations and parameters, with destructuring and defaults. */
+
 import type { Expression, Pattern, PrivateIdentifier } from "acorn";
 import { Cell } from "../values/cells.ts";
 import { stateOf } from "../values/compare.ts";
 import { known, type Plain, refuse, type Value } from "../values/value.ts";
 import { force, settled } from "../values/variables.ts";
 import { isUndefined, stateOr0 } from "../values/words.ts";
-import { either, evaluate } from "./expressions.ts";
+import { either } from "./branches.ts";
+import { evaluate } from "./expressions.ts";
 import { memberOf } from "./members.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";

@@ -1,11 +1,13 @@
 /** A handler's statements. Each gives whether the next one can be reached. */
+
 import type { ReturnStatement, Statement, SwitchStatement, VariableDeclaration } from "acorn";
 import type { Label } from "../../compile/ir/statements.ts";
 import type { Cell } from "../values/cells.ts";
 import { equal } from "../values/compare.ts";
 import { refuse, UNDEFINED, type Value } from "../values/value.ts";
 import { force } from "../values/variables.ts";
-import { branch, discard, evaluate, plain } from "./expressions.ts";
+import { branch, discard } from "./branches.ts";
+import { evaluate, plain } from "./expressions.ts";
 import { folded } from "./folding.ts";
 import { countedLoop, unrolledLoop } from "./loops.ts";
 import { declare, namesIn } from "./patterns.ts";
