@@ -93,12 +93,13 @@ export class Handlers {
   /** @throws SondeError for whatever no types could make right */
   constructor(script: Script, bundle: Bundle) {
     const functions = new Functions(bundle);
+    const common = { script, functions, strings: this.strings, ledger: this.ledger, keySpellings: new Map() };
     for (const { probes, body } of script.handlers) {
       const source = functions.open(body);
       if (!source)
         throw new SondeError(`the handler of ${probes[0]!.text} has no source`, "Write it as (hit) => { … }.");
       const findings = { reads: new Map(), facts: new Map() };
-      const handler: Compilable = { script, functions, strings: this.strings, ledger: this.ledger, findings, source };
+      const handler: Compilable = { ...common, findings, source };
       this.emits = rehearse(handler, UNKNOWN_HIT).emits || this.emits;
       const reads = [...handler.findings.reads.values()].map(({ read }) => read);
       for (const probe of probes) {

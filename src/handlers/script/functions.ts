@@ -30,13 +30,16 @@ function changedByFunctions(code: string): Set<string> {
   const owners = new Map<string, Set<Node | undefined>>();
   const writes: [string, Node | undefined][] = [];
   const ownerOf = (path: Node[]): Node | undefined => path.findLast(({ type }) => type.includes("Function"));
+  const note = (target: AnyNode, path: Node[]): void =>
+    void (target.type === "Identifier" && writes.push([target.name, ownerOf(path)]));
   ancestor(parse(code, SYNTAX), {
-    UpdateExpression: ({ argument }, _, path) =>
-      void (argument.type === "Identifier" && writes.push([argument.name, ownerOf(path)])),
+    UpdateExpression: ({ argument }, _, path) => note(argument, path),
+    ForInStatement: ({ left }, _, path) => note(left, path),
+    ForOfStatement: ({ left }, _, path) => note(left, path),
     Pattern(node, _, path) {
       if (node.type !== "Identifier") return;
       const user = path.findLast(({ type }) => /^AssignmentExpression|Declarator$|Function|Catch/.test(type));
-      if (user?.type === "AssignmentExpression") writes.push([node.name, ownerOf(path)]);
+      if (user?.type === "AssignmentExpression") note(node, path);
       else owners.set(node.name, (owners.get(node.name) ?? new Set()).add(ownerOf(path)));
     },
   });

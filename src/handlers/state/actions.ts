@@ -56,9 +56,9 @@ function listenerOf({ listeners }: Script, given: Plain): number {
   return listeners.includes(listener) ? listeners.indexOf(listener) : listeners.push(listener) - 1;
 }
 
-export function emitRecord(run: Run, [given, listener]: readonly Value[]): Value {
+export function emitRecord(run: Run, [given = UNDEFINED, listener]: readonly Value[]): Value {
   const { hit, setting } = run;
-  const values = force(run, given ?? { kind: "vars" });
+  const values = force(run, given.kind === "constant" && given.value === undefined ? { kind: "vars" } : given);
   if (values.kind === "object") insistPresent(run, values);
   const { fields, stack } =
     values.kind === "vars"

@@ -2,22 +2,20 @@
  * Tables that carry values from one hit to another. A key is its 128-bit digest: one half finds the slot,
  * and the other is kept in it. An entry's header is written last and cleared first, so none is seen half made.
  */
+
 import type { Label } from "../../compile/ir/statements.ts";
 import { add, and, at, eq, ne, or, powerOfTwoFrom, shl, shr, word } from "../../compile/ir/words.ts";
-import { MEGABYTE, SlotEntry, SlotKey, type SlotRegion } from "../../compile/memory/layout.ts";
+import { MEGABYTE, SlotEntry, type SlotRegion } from "../../compile/memory/layout.ts";
 import { claim, find, free, slotsOf } from "../../compile/memory/slots.ts";
-import { Digest } from "../../compile/values/digest.ts";
-import { integerOf } from "../../compile/values/place.ts";
 import { type Expr, select } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
 import type { TableDeclaration } from "../script/script.ts";
 import type { KeptType } from "../script/types.ts";
-import { itemsOf, membersOf } from "../translate/constants.ts";
+import { membersOf } from "../translate/constants.ts";
 import { insistPresent } from "../translate/members.ts";
 import type { Run } from "../translate/run.ts";
-import { familyOf } from "../values/compare.ts";
-import { narrowed, sum, top } from "../values/integers.ts";
-import { copyText, digestString, isString, keepText, roomForText } from "../values/text.ts";
+import { narrowed, sum } from "../values/integers.ts";
+import { copyText, isString, keepText, roomForText } from "../values/text.ts";
 import {
   describe,
   type Plain,
@@ -30,7 +28,8 @@ import {
   type Word,
 } from "../values/value.ts";
 import { force } from "../values/variables.ts";
-import { attempted, boundOf, isUndefined, numeric, stateOr0, wordOf } from "../values/words.ts";
+import { boundOf, numeric, stateOr0, wordOf } from "../values/words.ts";
+import { digestOf } from "./keys.ts";
 
 /** The header has a bit that says the entry is whole, then four for the state of each member. */
 const Entry = { check: SlotEntry.pid, header: SlotEntry.size, members: SlotEntry.size + 8 } as const;
@@ -44,34 +43,6 @@ const KEPT: Readonly<Record<KeptType, Omit<Word, "kind" | "word">>> = {
   string: { sort: "text", ...UNSIGNED },
   stack: { sort: "stack", low: 0n, high: SIGNED.high },
 };
-
-const Tag = { number: 16, boolean: 32, bigint: 48, string: 64, enum: 80, negative: 128 } as const;
-
-/** Keys are the same if a Map would take them to be. */
-function digestOf(run: Run, key: Value): readonly [slot: Expr, check: Expr] {
-  const { code } = run;
-  const digest = new Digest(code);
-  const whole = force(run, key);
-  const parts = (itemsOf(whole) ?? [whole]).map((part) => force(run, part));
-  for (const part of parts) {
-    const family = familyOf(part);
-    const tagged = (state: Expr | undefined, tag: Expr): void =>
-      digest.add(state ? select(state, select(isUndefined(state), word(Fault.unavailable), state), tag) : tag);
-    if (isString(part)) tagged(digestString(run, part, digest), word(Tag.string));
-    else if (family === "other" || (part.kind === "data" && family !== "enum")) {
-      refuse(`${describe(part)} cannot be a key`, "Use numbers, booleans and strings, or an array of them.");
-    } else {
-      const read =
-        part.kind === "data" ? attempted(run, 1, (fail) => [integerOf(run.hit, part.bound, fail)]) : undefined;
-      const held = read ? undefined : (wordOf(run, part) ?? numeric(run, part));
-      const state = (read ?? held)!.state;
-      code.when(eq(stateOr0(state), 0), () => digest.add(read?.words[0] ?? held!.word));
-      tagged(state, or(family === "none" ? 0 : Tag[family], and(held ? top(held) : 0, Tag.negative)));
-    }
-  }
-  // The lowest keys mark slots that are free.
-  return [code.let(or(digest.words[0], SlotKey.freed + 1)), code.let(digest.words[1])];
-}
 
 class Access {
   private readonly region: SlotRegion;
@@ -94,7 +65,7 @@ class Access {
     const bytes = powerOfTwoFrom(2 * table.capacity) * size;
     if (bytes > SIZE_LIMIT) refuse(`${table.name} would take more than 1 GB`, "Lower its capacity or textBytes.");
     this.region = slotsOf(run.hit.layout, `table ${table.name}`, size, bytes, false);
-    [this.key, this.check] = digestOf(run, key);
+    [this.key, this.check] = digestOf(run, table.name, key);
   }
 
   private find(missing: Label): Expr {
@@ -200,7 +171,7 @@ class Access {
     const { code } = run;
     const [first] = table.members;
     if (first!.name !== undefined || first!.type !== "number")
-      refuse(`add() is for a table of numbers`, "Use get() and set().");
+      refuse("add() is for a table of numbers", "Use get() and set().");
     const amount = numeric(run, given);
     run.stopIf(amount.state, `${table.name} was given an amount that is undefined or NaN`);
     const step = narrowed(run, amount, SIGNED);

@@ -1,17 +1,16 @@
 /** The functions and methods of JavaScript that a handler can call. */
+
 import { eq } from "../../compile/ir/words.ts";
-import { isNotANumber } from "../../compile/values/floats.ts";
-import { numberOf } from "../../compile/values/numbers.ts";
-import { Fault } from "../../model/payload.ts";
-import { familyOf, ordered, truthy } from "../values/compare.ts";
+import { notANumber, ordered, truthy } from "../values/compare.ts";
 import { boundsOf, held, magnitude, narrowed, type Rounding } from "../values/integers.ts";
 import { computed, rounded } from "../values/operators.ts";
 import { isString, TESTS, testText } from "../values/text.ts";
 import { describe, known, type Plain, refuse, truth, UNDEFINED, type Value, type Word } from "../values/value.ts";
 import { force } from "../values/variables.ts";
-import { attempted, numeric, stateOr0 } from "../values/words.ts";
-import { choose, type Entry, entriesOf, itemsOf } from "./constants.ts";
+import { numeric } from "../values/words.ts";
+import { type Entry, entriesOf, isNative, itemsOf } from "./constants.ts";
 import type { Run } from "./run.ts";
+import { choose } from "./searching.ts";
 
 type Builtin = (run: Run, operands: readonly Value[]) => Value;
 
@@ -73,17 +72,7 @@ const FUNCTIONS = new Map<unknown, Builtin>([
       return { kind: "word", sort: "bigint", word, low, high };
     },
   ],
-  [
-    Number.isNaN,
-    (run, operands) => {
-      const operand = first(run, operands);
-      if (operand.kind === "word") return truth(eq(stateOr0(operand.state), Fault.notANumber));
-      if (operand.kind !== "data" || familyOf(operand) !== "number") return known(false);
-      return truth(
-        attempted(run, 1, (fail) => [isNotANumber(numberOf(run.hit, operand.bound, fail)!.value)]).words[0]!,
-      );
-    },
-  ],
+  [Number.isNaN, (run, operands) => truth(notANumber(run, first(run, operands)))],
 ]);
 
 const methodsOf = (holder: object): unknown[] =>
@@ -129,6 +118,7 @@ export function callMethod(
   call: (callee: Value, operands: readonly Value[]) => Value,
 ): Value | undefined {
   const { code } = run;
+  if (self.kind === "constant" && !isNative(Object(self.value)[name])) return undefined;
   if (self.kind === "constant" && self.value instanceof Map && (name === "get" || name === "has")) {
     const entries = entriesOf(self.value);
     const flags = entries.map(([key]): Entry => [key, known(true)]);
@@ -157,7 +147,7 @@ export function callMethod(
   const result = code.mutable(Number(name === "some"));
   code.block((decided) => {
     items.forEach((item, index) => {
-      const holds = truthy(run, force(run, call(operands[0] ?? UNDEFINED, [item, known(index)])));
+      const holds = truthy(run, force(run, call(operands[0] ?? UNDEFINED, [item, known(index), self])));
       code.jumpIf(name === "some" ? holds : eq(holds, 0), decided);
     });
     code.set(result, Number(name === "every"));

@@ -1,4 +1,5 @@
 /** `a.b` and `a[b]`: on the hit, on the program's variables, and on what a script has made. */
+
 import { word } from "../../compile/ir/words.ts";
 import { stateOf } from "../values/compare.ts";
 import { exactly, narrowed } from "../values/integers.ts";
@@ -6,11 +7,15 @@ import { isString } from "../values/text.ts";
 import { describe, known, none, type Plain, refuse, SIGNED, UNDEFINED, type Value } from "../values/value.ts";
 import { force, further, refuseText, through, variable } from "../values/variables.ts";
 import { isNullish, numeric, stateOr0 } from "../values/words.ts";
-import { fixedMember, lookUp } from "./constants.ts";
+import { fixedMember } from "./constants.ts";
 import type { Run } from "./run.ts";
+import { lookUp } from "./searching.ts";
 
 const label = (of: "event" | "function" | "file") => (): Value => ({ kind: "label", of });
-const special = (name: string) => (run: Run): Value => variable(run, `$${name}`);
+const special =
+  (name: string) =>
+  (run: Run): Value =>
+    variable(run, `$${name}`);
 
 const HIT: Readonly<Record<string, (run: Run) => Value>> = {
   vars: () => ({ kind: "vars" }),
@@ -23,7 +28,7 @@ const HIT: Readonly<Record<string, (run: Run) => Value>> = {
   pid: special("pid"),
   tid: special("tid"),
   comm: special("comm"),
-  time: ({ code }) => ({ kind: "word", sort: "number", word: code.call("clock"), low: 0n, high: SIGNED.high }),
+  time: (run) => ({ kind: "word", sort: "number", word: run.time(), low: 0n, high: SIGNED.high }),
   stack: () => ({ kind: "stack" }),
 };
 
@@ -61,7 +66,7 @@ export function memberOf(run: Run, holder: Value, key: Plain): Value {
       return name === "length"
         ? known(base.items.length)
         : /^\d+$/.test(name)
-          ? (base.items[Number(name)] ?? UNDEFINED)
+          ? (base.items[name as `${number}`] ?? UNDEFINED)
           : refuse(`an array has no ${name} in a handler`);
     case "object":
       insistPresent(run, base);

@@ -7,6 +7,7 @@ import { known, type Plain, refuse, type Value } from "../values/value.ts";
 import { force, settled } from "../values/variables.ts";
 import { isUndefined, stateOr0 } from "../values/words.ts";
 import { either } from "./branches.ts";
+import { iterated } from "./constants.ts";
 import { evaluate } from "./expressions.ts";
 import { memberOf } from "./members.ts";
 import type { Run } from "./run.ts";
@@ -55,11 +56,13 @@ export function declare(run: Run, scope: Scope, pattern: Pattern, value: Value, 
         );
         break;
       }
-      case "ArrayPattern":
+      case "ArrayPattern": {
+        const items = iterated(value);
         pattern.elements.forEach(
-          (element, index) => void (element && inner(element, memberOf(run, value, known(index)))),
+          (element, index) => void (element && inner(element, memberOf(run, items, known(index)))),
         );
         break;
+      }
       case "ObjectPattern":
         for (const property of pattern.properties) {
           if (property.type === "RestElement") inner(property, value);

@@ -3,7 +3,7 @@ import type { Node } from "acorn";
 import type { Hit } from "../../compile/hit.ts";
 import type { Code, Variable } from "../../compile/ir/code.ts";
 import type { Label } from "../../compile/ir/statements.ts";
-import { add, alignUp, gtu, sub, word } from "../../compile/ir/words.ts";
+import { add, alignUp, gtu, not, sub, word } from "../../compile/ir/words.ts";
 import { countAt } from "../../compile/memory/counters.ts";
 import type { Expr } from "../../model/expression.ts";
 import type { Site } from "../../model/plan.ts";
@@ -35,6 +35,8 @@ export interface Setting {
   readonly strings: Strings;
   readonly ledger: Ledger;
   readonly findings: Findings;
+  /** By table and position in its key: how text is given there, in any handler. */
+  readonly keySpellings: Map<string, string>;
 }
 
 /** Links count from the start of the room, in 16 bits. */
@@ -58,6 +60,7 @@ export class Run implements Arithmetic {
   private stopsLate = false;
   private readonly acted: Variable;
   private readonly trouble: Variable;
+  private readonly clock: Variable;
   private stopped: Label = -1;
 
   /** @param room for copies of text; it is as large as the pass before found that it must be */
@@ -70,6 +73,7 @@ export class Run implements Arithmetic {
     this.code = hit.code;
     this.acted = this.code.mutable(0);
     this.trouble = this.code.mutable(0);
+    this.clock = this.code.mutable(0);
   }
 
   get place(): Place {
@@ -105,6 +109,13 @@ export class Run implements Arithmetic {
     );
     if (this.actions + Number(this.stopsLate) < 2) return;
     code.when(gtu(acted, 1), () => this.count(word(SURPLUS), sub(acted, 1)));
+  }
+
+  /** The clock is read where it is first asked for, so that a hit has one time. */
+  time(): Expr {
+    const { code, clock } = this;
+    code.when(not(clock), () => code.set(clock, code.call("clock")));
+    return code.let(clock);
   }
 
   count(counter: Expr, amount?: Expr): void {

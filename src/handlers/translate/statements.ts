@@ -54,7 +54,7 @@ function blockScope(outer: Scope, body: readonly Statement[]): Scope {
   return scope;
 }
 
-export function declareAll(run: Run, scope: Scope, { kind, declarations }: VariableDeclaration): void {
+function declareAll(run: Run, scope: Scope, { kind, declarations }: VariableDeclaration): void {
   if (kind !== "let" && kind !== "const") refuse(`a handler has no ${kind}`, "Write let or const.");
   for (const { id, init } of declarations)
     declare(run, scope, id, init ? evaluate(run, scope, init) : UNDEFINED, kind === "const");

@@ -2,6 +2,7 @@
  * A place where values from several ways through the code meet: a variable, `a ? b : c`, a helper's result.
  * Its form must suit them all before the first is stored, so the handler is rehearsed until no form grows.
  */
+import { isDeepStrictEqual } from "node:util";
 import type { Variable } from "../../compile/ir/code.ts";
 import type { Run } from "../translate/run.ts";
 import { boundsOf, held, narrowed } from "./integers.ts";
@@ -36,7 +37,7 @@ function joined(form: Form, value: Word, changes: boolean): Form {
   const isNumber = sort === "number" || sort === "bigint";
   const blank = value.sort === "none" || (!value.like && value.low === 0n && value.high === 0n);
   const shown = form.shown ?? (blank ? undefined : value.shown);
-  const mixed = form.mixed || (!blank && (!value.like || value.shown?.name !== shown?.name));
+  const mixed = form.mixed || (!blank && (!value.like || !isDeepStrictEqual(value.shown, shown)));
   return {
     kind: "word",
     sort,

@@ -10,7 +10,7 @@ import type { Expr } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
 import type { Run } from "../translate/run.ts";
 import { digestString, isString, testText } from "./text.ts";
-import { describe, type Plain, refuse, SIGNED } from "./value.ts";
+import { type Data, describe, type Plain, refuse, SIGNED } from "./value.ts";
 import { attempted, isNull, isNullish, isUndefined, numeric, stateOr0, wordOf } from "./words.ts";
 
 export type Order = "<" | "<=" | ">" | ">=";
@@ -62,6 +62,18 @@ export function ordered(run: Run, operator: Order | "==", left: Plain, right: Pl
   return attempted(run, 1, compare).words[0]!;
 }
 
+export function notANumber(run: Run, value: Plain): Expr {
+  if (value.kind === "word") return eq(stateOr0(value.state), Fault.notANumber);
+  if (value.kind !== "data" || familyOf(value) !== "number") return word(0);
+  return attempted(run, 1, (fail) => [isNotANumber(asNumeric(run, value, fail).value)]).words[0]!;
+}
+
+/** Tells types of enums apart. An enum is its name, for which its number can stand only within one type. */
+export function enumNames({ bound: { type } }: Data): string {
+  const named = type.kind === "bits" ? type.of : type;
+  return JSON.stringify(named.kind === "enum" && named.names);
+}
+
 export function truthy(run: Run, value: Plain): Expr {
   if (value.kind === "constant") return word(Number(Boolean(value.value)));
   if (value.kind === "word" && value.sort !== "text" && value.sort !== "stack") return ne(value.word, 0);
@@ -72,6 +84,8 @@ export function truthy(run: Run, value: Plain): Expr {
   }
   if (family === "enum")
     refuse("an enum is its name here, which is always truthy", "Compare it with one of its names.");
+  if (value.kind === "data" && value.bound.type.kind === "int")
+    refuse(`a handler cannot test ${describe(value)}`, "Emit it, and test it in a listener.");
   if (family !== "number") return eq(stateOr0(stateOf(run, value)), 0);
   const test = (fail: Fail): Expr[] => {
     const float = run.code.let(asNumeric(run, value, fail).value);
@@ -85,6 +99,8 @@ function same(run: Run, left: Plain, right: Plain): Expr {
   const { code, hit } = run;
   const text = right.kind === "constant" && typeof right.value === "string" ? right.value : undefined;
   if (familyOf(left) === "enum" && left.kind === "data") {
+    if (right.kind === "data" && enumNames(left) !== enumNames(right))
+      refuse("a handler cannot compare enums of two types", MISMATCHES.enum);
     const test = (fail: Fail): Expr[] => {
       if (right.kind === "data") return [eq(integerOf(hit, left.bound, fail), integerOf(hit, right.bound, fail))];
       const result = code.mutable(0);

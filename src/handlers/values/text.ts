@@ -31,7 +31,7 @@ function textBound(run: Run, value: Plain): Bound | undefined {
 }
 
 export const roomForText = (most: number): number => alignUp(most) + 16;
-export const linkPart = (link: Expr, offset: number): Expr =>
+const linkPart = (link: Expr, offset: number): Expr =>
   below(shr(link, 8 * offset), offset < Link.fault ? LINK_RANGE : 256);
 
 /** Gives the length and whether there is more, having copied at least that much. */
