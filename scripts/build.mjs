@@ -56,7 +56,12 @@ await build({
   banner: { js: `/* sonde (MIT), with ${BUNDLED.join(", ")} (each MIT: see its package) */` },
 });
 
-const digest = createHash("sha256").update(fs.readFileSync("dist/main.cjs")).digest("hex");
+// Text that is all ASCII loads five times faster, and esbuild leaves regular expressions as they are.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const main = fs.readFileSync("dist/main.cjs", "utf8").replace(/[\x80-\uffff]/g, escaped);
+fs.writeFileSync("dist/main.cjs", main);
+
+const digest = createHash("sha256").update(main).digest("hex");
 await build({
   ...forNode,
   entryPoints: { sonde: "src/cli/launch.ts", import: "src/handlers/script/import.ts" },

@@ -11,7 +11,7 @@ import { cacheFolder, store } from "../api/cache.ts";
 declare const BUILD: string;
 
 const filename = path.join(__dirname, "main.cjs");
-const source = `(function (require, __dirname) {${fs.readFileSync(filename, "utf8")}\n})`;
+const source = `(function (require, __dirname) {${fs.readFileSync(filename, "latin1")}\n})`;
 const name = `${BUILD}-${process.version}-${process.arch}.code`;
 
 function compiledIn(folder: string | undefined): Script | undefined {
