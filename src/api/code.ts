@@ -37,7 +37,7 @@ export async function openCodeHistory(path: string, options: RecordingOptions = 
 }
 
 /** Reads a stream to its end. `path` is that of the recording, if it is one. */
-export async function replayCode(stream: RecordStream, path?: string): Promise<CodeHistory> {
+async function replayCode(stream: RecordStream, path?: string): Promise<CodeHistory> {
   const timeline = new CodeTimeline();
   const layout: (Mapping | Fork)[] = [];
   let summary: Summary | undefined;

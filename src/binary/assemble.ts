@@ -1,5 +1,7 @@
 /** Puts a `Binary` together from an ELF file and whatever debug files its caller can find. */
+
 import type { Address } from "../model/address.ts";
+import { once } from "../model/once.ts";
 import type { Binary } from "./binary.ts";
 import { decompress } from "./compression/index.ts";
 import { DwarfIndex } from "./dwarf/index.ts";
@@ -26,14 +28,6 @@ export interface Companions {
 export function hasDwarf(elf: Elf): boolean {
   const section = elf.section(".debug_info");
   return section !== undefined && section.size > 0 && section.type !== SectionType.nobits;
-}
-
-function once<T>(make: () => T): () => T {
-  let made: { readonly value: T } | undefined;
-  return () => {
-    made ??= { value: make() };
-    return made.value;
-  };
 }
 
 function miniDebugInfo(elf: Elf): Elf | undefined {

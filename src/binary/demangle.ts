@@ -53,7 +53,7 @@ const SPELT_OUT: Readonly<Record<string, string>> = {
 
 const RUST_LEGACY = /^_ZN.*17h[0-9a-f]{16}E(\..*)?$/;
 
-export function isRustSymbol(name: string): boolean {
+function isRustSymbol(name: string): boolean {
   return /^_R\d*[CMXYNI]/.test(name) || RUST_LEGACY.test(name);
 }
 

@@ -51,12 +51,6 @@ function byDigit({ keys, indexes }: Order, least: number, top: number, scale: nu
   return sorted;
 }
 
-export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
-}
-
 /** Ranges of addresses, each with a number, which are not expected to overlap. */
 export class RangeIndex {
   private readonly starts: number[] = [];

@@ -7,6 +7,7 @@ import type { SessionRequest } from "../api/session.ts";
 import { SondeError } from "../model/errors.ts";
 import type { RecordStream } from "../model/records.ts";
 import { type Output, openOutput } from "../view/output.ts";
+import { REDRAW_SECONDS } from "../view/terminal.ts";
 import { attend } from "./attend.ts";
 import { notify } from "./notices.ts";
 import { operandsOf } from "./operands.ts";
@@ -47,10 +48,7 @@ async function viewRecording(command: Command, path: string, wanted: Wanted, vie
   await view(recording, out, false);
 }
 
-/** How often a terminal is redrawn. */
-const REDRAW_SECONDS = 0.25;
-
-export function intervalOf({ output, json }: SourceOptions, interval: number | undefined): number | undefined {
+function intervalOf({ output, json }: SourceOptions, interval: number | undefined): number | undefined {
   return (
     interval ?? (output === undefined && !json && fs.fstatSync(1).isCharacterDevice() ? REDRAW_SECONDS : undefined)
   );

@@ -1,6 +1,7 @@
 /** Lists the functions and markers of a file, one item for each function of the source. */
 
 import { globMatcher, isGlob } from "../model/glob.ts";
+import { addToGroup } from "../model/groups.ts";
 import type { Listed } from "../model/listing.ts";
 import { instancesMatching, instancesNamed } from "./functions/find.ts";
 import { type Instance, isInlined, spotOf } from "./functions/instance.ts";
@@ -29,7 +30,7 @@ function listFunctions(subject: Subject, glob: string): Listed[] {
     if ((die && isInlined(die) && continuesOuter(die)) || subject.refusal?.(entry, name, true)) continue;
     // A header's function is described anew in each unit that uses it, and a constructor for each variant.
     const key = die?.declLine ? `${name} ${die.declFile}:${die.declLine}` : `${name} ${entry}`;
-    if (!sources.get(key)?.push(instance)) sources.set(key, [instance]);
+    addToGroup(sources, key, instance);
   }
   return [...sources.values()].map((instances) => {
     const body = instances.find(({ die }) => !isInlined(die));

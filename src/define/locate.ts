@@ -1,4 +1,5 @@
 /** From a POINT to its spots in one file. It needs no decoder, so it works on any architecture's files. */
+
 import { commonEntry, fixedInstructionSize } from "../arch/entry.ts";
 import { flowOf } from "../arch/x86/flow.ts";
 import { isMarked, Mark } from "../arch/x86/piece.ts";
@@ -6,6 +7,7 @@ import type { Binary } from "../binary/binary.ts";
 import { type Address, formatAddress } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
 import { globMatcher, isGlob } from "../model/glob.ts";
+import { addToGroup, groupBy } from "../model/groups.ts";
 import type { Skipped } from "../model/plan.ts";
 import type { AddressPoint, FunctionPoint, MarkerPoint, Point } from "../model/probe.ts";
 import { instancesMatching, instancesNamed } from "./functions/find.ts";
@@ -73,8 +75,7 @@ function locateFunction(binary: Binary, point: FunctionPoint, options: LocateOpt
   const skipped: Skipped[] = [];
   const code = withChoices(binary, instances, skipped);
   const each = (list: readonly Instance[], find: (namesakes: Instance[]) => Spot[]) => {
-    const groups = new Map<string, Instance[]>();
-    for (const one of list) if (!groups.get(glob ? one.name : "")?.push(one)) groups.set(glob ? one.name : "", [one]);
+    const groups = groupBy(list, (one) => (glob ? one.name : ""));
     return [...groups].flatMap(([name, namesakes]) => {
       try {
         return find(namesakes);
@@ -111,7 +112,7 @@ function entriesOf(binary: Binary, ways: readonly Instance[], returns: boolean, 
   const spots = ways.flatMap((instance) => {
     if (!isInlined(instance.die)) return [spotOf(instance, returns ? "return" : "entry")];
     if (!returns) return inlineEntries.spotsOf(instance);
-    if (!lacking.get(instance.name)?.push(instance)) lacking.set(instance.name, [instance]);
+    addToGroup(lacking, instance.name, instance);
     return [];
   });
   for (const [name, copies] of lacking) {

@@ -1,7 +1,9 @@
 /** Builds the plan: gives each spot of each probe its event, its values and, where it needs one, its call. */
+
 import type { Binary } from "../binary/binary.ts";
 import type { Address } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
+import { addToGroup } from "../model/groups.ts";
 import type { Call, Plan, PlanObject, Site, Skipped, Value } from "../model/plan.ts";
 import type { Point, Probe, ValueNode, ValueSpec } from "../model/probe.ts";
 import type { PlanRequest } from "../model/request.ts";
@@ -129,7 +131,7 @@ export class PlanBuilder {
     const pairs = calls === "both" || calls === "detailed";
     const bodies = new Map<string | undefined, Address[]>();
     for (const { kind, inlined, function: name, address } of spots) {
-      if (kind !== "point" && !inlined && !bodies.get(name)?.push(address)) bodies.set(name, [address]);
+      if (kind !== "point" && !inlined) addToGroup(bodies, name, address);
     }
     for (const spot of spots.toSorted((a, b) => a.address - b.address || turnOf(a) - turnOf(b))) {
       if (pairs) {

@@ -1,6 +1,7 @@
 /** A BPF ring buffer, through which a program wakes sonde with a small record. */
+import { PAGE_SIZE } from "../model/address.ts";
 import { createMap, MapType } from "./bpf.ts";
-import { MapFlag, MappedMemory, PAGE_SIZE, Protection } from "./memory.ts";
+import { MapFlag, MappedMemory, Protection } from "./memory.ts";
 import { foreign } from "./syscall.ts";
 
 const SIZE = 1 << 18;

@@ -19,3 +19,6 @@ export function tryLibc(name: string, ...given: Argument[]): number {
 export function libc(name: string, ...given: Argument[]): number {
   return checked(name, tryLibc(name, ...given));
 }
+
+/** Room for any of the C library's opaque structures. */
+export const OPAQUE_SIZE = 512;

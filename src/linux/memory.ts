@@ -1,8 +1,5 @@
-/** Files and shared memory mapped into sonde's own address space. */
 import { libc } from "./libc.ts";
 import { checked, foreign } from "./syscall.ts";
-
-export const PAGE_SIZE = 4096;
 
 export const Protection = { none: 0, read: 1, write: 2, execute: 4 } as const;
 export const MapFlag = { shared: 1, private: 2, anonymous: 0x20, noReserve: 0x4000, populate: 0x8000 } as const;

@@ -1,6 +1,7 @@
 /** The ring through which a perf event hands over its records. */
+import { PAGE_SIZE } from "../model/address.ts";
 import { RecordHeader } from "../model/perf-records.ts";
-import { MapFlag, MappedMemory, PAGE_SIZE, Protection } from "./memory.ts";
+import { MapFlag, MappedMemory, Protection } from "./memory.ts";
 
 /** In `perf_event_mmap_page`, as indexes of 64-bit words. */
 const Control = { head: 128, tail: 129 } as const;

@@ -104,3 +104,9 @@ export function readAuxiliary(pid: number | "self"): ReadonlyMap<number, number>
   }
   return vector;
 }
+
+/** How many nanoseconds a process's time namespace adds to the monotonic clock. */
+export function clockOffsetOf(pid: number | "self"): bigint {
+  const [, seconds = 0, rest = 0] = /^monotonic +(-?\d+) +(\d+)/m.exec(readProc(pid, "timens_offsets")) ?? [];
+  return BigInt(seconds) * 1_000_000_000n + BigInt(rest);
+}

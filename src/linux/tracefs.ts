@@ -78,7 +78,7 @@ function mountPrivately(): string {
 let root: string | undefined;
 
 /** The path of a file in tracefs, good in this process only. Tracefs is mounted if need be. */
-export function tracefsPath(name = "."): string {
+function tracefsPath(name = "."): string {
   root ??= USUAL_PLACES.find(isTracefs) ?? mountPrivately();
   return `${root}/${name}`;
 }

@@ -6,6 +6,12 @@
  */
 export type Address = number;
 
+export const PAGE_SIZE = 4096;
+
+export function alignUp(size: number, alignment = 8): number {
+  return Math.ceil(size / alignment) * alignment;
+}
+
 export function addressOf(value: bigint): Address {
   return Number(BigInt.asIntN(53, value));
 }

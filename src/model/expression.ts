@@ -63,6 +63,8 @@ export type Expr =
   /** Only in the IR. */
   | { readonly op: "variable"; readonly id: number };
 
+export const UNAVAILABLE: Expr = { op: "unavailable" };
+
 export function constant(value: bigint | number): Expr {
   return { op: "const", value: BigInt.asIntN(64, BigInt(value)) };
 }
@@ -138,7 +140,7 @@ export function binary(operator: Operator, left: Expr, operand: Expr | bigint | 
     if (operator === "add" && left.op === "const") return binary(operator, right, left);
     return { op: "binary", operator, left, right };
   }
-  if (divides(operator) && right.value === 0n) return { op: "unavailable" };
+  if (divides(operator) && right.value === 0n) return UNAVAILABLE;
   if (left.op === "const") return constant(BigInt(OPERATIONS[operator](left.value, right.value)));
   if (operator === "sub") return binary("add", left, -right.value);
   if (right.value === 0n && KEEPS_LEFT_AT_ZERO.has(operator)) return left;

@@ -30,7 +30,7 @@ export const Misc = { mode: 7, kernel: 1, user: 2, mmapData: 1 << 13, commExec: 
 
 /** Offsets count from the first byte of a record's header. */
 export const RecordHeader = { type: 0, misc: 4, size: 6, end: 8 } as const;
-export const MmapRecord = { pid: 8, tid: 12, start: 16, length: 24, offset: 32, name: 40 } as const;
+const MmapRecord = { pid: 8, tid: 12, start: 16, length: 24, offset: 32, name: 40 } as const;
 export const Mmap2Record = {
   ...MmapRecord,
   buildIdSize: 40,

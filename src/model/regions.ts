@@ -1,5 +1,7 @@
 /** Named stretches of code in one address space, each with the time for which it lasted. */
+
 import type { Address } from "./address.ts";
+import { PAGE_SIZE } from "./address.ts";
 import type { CodeSymbol, FunctionImage, Time } from "./records.ts";
 
 export interface Region extends FunctionImage {
@@ -11,7 +13,6 @@ export interface Region extends FunctionImage {
 
 type Open = { -readonly [Key in keyof Region]: Region[Key] };
 
-const PAGE = 4096;
 const MOST_PAGES = 64;
 
 export class Regions {
@@ -22,9 +23,9 @@ export class Regions {
   add(image: FunctionImage, kind: Region["kind"], from: Time): void {
     const region = { ...image, kind, from, until: Infinity };
     this.all.push(region);
-    if (region.size > MOST_PAGES * PAGE) this.large.push(region);
+    if (region.size > MOST_PAGES * PAGE_SIZE) this.large.push(region);
     else {
-      for (let page = Math.floor(region.address / PAGE); page * PAGE < region.address + region.size; page++) {
+      for (let page = Math.floor(region.address / PAGE_SIZE); page * PAGE_SIZE < region.address + region.size; page++) {
         if (!this.byPage.has(page)) this.byPage.set(page, []);
         this.byPage.get(page)!.push(region);
       }
@@ -54,6 +55,6 @@ export class Regions {
       address < region.address + region.size &&
       time >= region.from &&
       time <= region.until;
-    return this.byPage.get(Math.floor(address / PAGE))?.findLast(holds) ?? this.large.findLast(holds);
+    return this.byPage.get(Math.floor(address / PAGE_SIZE))?.findLast(holds) ?? this.large.findLast(holds);
   }
 }

@@ -2,8 +2,8 @@
 import type { Report } from "../model/report.ts";
 import type { Rows } from "./rows.ts";
 
-export const SPAN_HEIGHT = 19;
-export const POINTS_HEIGHT = 30;
+const SPAN_HEIGHT = 19;
+const POINTS_HEIGHT = 30;
 const LANE_GAP = 10;
 const LEAST_LANE_HEIGHT = 34;
 

@@ -1,8 +1,10 @@
 /** Starts a COMMAND so that it has a pid but has run none of its own code, lets it go, and waits for it. */
+
 import fs from "node:fs";
 import { constants } from "node:os";
-import { libc, tryLibc } from "../linux/libc.ts";
+import { libc, OPAQUE_SIZE, tryLibc } from "../linux/libc.ts";
 import { ProcessHandle, WaitFlag, waitFor } from "../linux/pidfd.ts";
+import { socketPair } from "../linux/socket.ts";
 import { cString, member, words } from "../linux/struct.ts";
 import { addressOfBuffer, foreign, SystemError } from "../linux/syscall.ts";
 import { CommandError, SondeError } from "../model/errors.ts";
@@ -11,14 +13,11 @@ import { argumentBytes, descriptorLimit, ignoresHangup, inheritedDescriptors } f
 /** Makes the executable that stands in for the command until it is released: see `arch/x86/launcher.ts`. */
 export type Launcher = (socket: number) => Uint8Array;
 
-const Socket = { unix: 1, stream: 1, closeOnExec: 0x80000 } as const;
 const MEMFD_CLOSE_ON_EXEC = 1;
 const SpawnFlag = { defaultSignals: 4, signalMask: 8 } as const;
 const Disposition = { default: 0, ignore: 1 } as const;
 const OPEN_FILES = 7;
 const HARD_LIMIT = [8, 8] as const;
-/** Room for any of the C library's opaque structures. */
-const OPAQUE_SIZE = 512;
 
 /** Runs `spawn` with SIGHUP ignored if the command is to ignore it, since no spawn attribute says that. */
 function withHangup<T>(spawn: () => T): T {
@@ -94,9 +93,7 @@ export class HeldCommand implements Disposable {
     launcher: Launcher,
   ) {
     const descriptors = inheritedDescriptors();
-    const pair = Buffer.alloc(8);
-    libc("socketpair", Socket.unix, Socket.stream | Socket.closeOnExec, 0, pair);
-    const [ours, theirs] = [pair.readInt32LE(0), pair.readInt32LE(4)];
+    const [ours, theirs] = socketPair();
     const line = isBareScript(path) ? ["/bin/sh", "sh", path, ...argv.slice(1)] : [path, ...argv];
     try {
       this.pid = spawn(launcher(theirs), line, [...descriptors, theirs]);

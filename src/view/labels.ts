@@ -5,15 +5,6 @@ import { escapeText } from "./escape.ts";
 import type { Paint } from "./terminal.ts";
 import { sourceText } from "./values.ts";
 
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** Gives a site's event, with its function or line if the event has several. Sites may be added later. */
 export function siteLabels(sites: readonly SiteLabel[], paint: Paint): (index: number) => string {
   const events = new Map<string, { functions: Set<string>; places: Set<string> }>();

@@ -5,7 +5,7 @@ import { ByteWriter } from "./bytes.ts";
 import { isTerminal, type Paint, paintFor, type TerminalSize, terminalSize, USUAL_SIZE } from "./terminal.ts";
 
 const STANDARD_OUTPUT = 1;
-export const STANDARD_ERROR = 2;
+const STANDARD_ERROR = 2;
 const FLUSH_AT = 1 << 16;
 const RETRY_MILLISECONDS = 2;
 

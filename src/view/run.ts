@@ -1,7 +1,7 @@
 /** `sonde run`: the hits that handlers emit as they come, and at the end whatever they tallied. */
+import { groupBy } from "../model/groups.ts";
 import type { RecordStream, Tally } from "../model/records.ts";
 import { formatCount, plural } from "../model/units.ts";
-import { groupBy } from "./labels.ts";
 import type { Output } from "./output.ts";
 import { amountFields } from "./tally/distribution.ts";
 import { histogramLines, tallyTitle } from "./tally/histogram.ts";

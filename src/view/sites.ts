@@ -1,11 +1,12 @@
 /** `--dry-run`: the sites of a plan, and the values that each would give. */
+
 import { formatAddress } from "../model/address.ts";
+import { groupBy } from "../model/groups.ts";
 import type { Plan, Site, Value } from "../model/plan.ts";
 import type { Summary } from "../model/records.ts";
 import { plural } from "../model/units.ts";
 import { escapeText } from "./escape.ts";
 import { placeFields, toJson } from "./json.ts";
-import { groupBy } from "./labels.ts";
 import { alignRows } from "./layout.ts";
 import { notice, type Output } from "./output.ts";
 import { noteGaps, showSummary, type ViewOptions } from "./summary.ts";

@@ -49,3 +49,6 @@ const coloured: Paint = (style, text) => (text === "" ? text : `\x1b[${STYLES[st
 export function paintFor(terminal: boolean): Paint {
   return terminal && !process.env.NO_COLOR ? coloured : plain;
 }
+
+/** How often a terminal is redrawn. */
+export const REDRAW_SECONDS = 0.25;

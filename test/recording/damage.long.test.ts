@@ -1,3 +1,3 @@
 import { fuzzRecordings } from "./fuzz.ts";
 
-fuzzRecordings(Number(process.env.SONDE_FUZZ_RUNS ?? 5000));
+fuzzRecordings(Number(process.env.SONDE_ROUNDS ?? 5000));

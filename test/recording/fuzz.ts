@@ -72,7 +72,7 @@ async function fuzz(path: string, runs: number): Promise<void> {
       if (!(error instanceof SondeError)) throw error;
     }
   });
-  await fc.assert(survives, { seed: Number(process.env.SONDE_FUZZ_SEED ?? 4), numRuns: runs, endOnFailure: true });
+  await fc.assert(survives, { seed: Number(process.env.SONDE_SEED ?? 4), numRuns: runs, endOnFailure: true });
   expect(shown).toBeGreaterThan(runs / 8);
 }
 

@@ -131,7 +131,7 @@ export function plainPayload(n: number): Buffer {
 }
 
 /** Values that perf needs as text. */
-export const RICH: Format = {
+const RICH: Format = {
   event: "rich__return",
   group: "app",
   kind: "return",
@@ -145,7 +145,7 @@ export const RICH: Format = {
   ],
 };
 
-export function richPayload(n: number): Buffer {
+function richPayload(n: number): Buffer {
   const payload = Buffer.concat([Buffer.alloc(RICH.size), Buffer.from("é\0")]);
   payload.writeDoubleLE(n + 0.25, 8);
   payload.writeInt32LE(n, 16);

@@ -1,7 +1,9 @@
 /** From probes to named events, and the definition of each of their sites. */
+
 import type { Spot } from "../../define/spot.ts";
 import { type Definition, nameOf } from "../../engine/tracefs/definition.ts";
 import { formatAddress } from "../../model/address.ts";
+import { groupBy } from "../../model/groups.ts";
 import { isReturn, type Probe } from "../../model/probe.ts";
 import type { Scope } from "../../model/request.ts";
 import { argumentsOf } from "./arguments.ts";
@@ -73,11 +75,7 @@ function draftsOf(subject: ProbeSubject, probe: Probe, options: DefineOptions): 
       `there are ${spots.length}: raise --max-probes`,
     );
   }
-  const events = new Map<string, Spot[]>();
-  for (const spot of spots) {
-    const name = nameOf(namesOf(subject, probe, spot, located.glob));
-    if (!events.get(name)?.push(spot)) events.set(name, [spot]);
-  }
+  const events = groupBy(spots, (spot) => nameOf(namesOf(subject, probe, spot, located.glob)));
   const drafts = [...events].flatMap(([name, own]): Draft[] => {
     try {
       const fetches = argumentsOf(subject, own, probe.values, notify);

@@ -1,7 +1,7 @@
 /** The Procedure Call Standard for the Arm 64-bit Architecture, "Parameter passing rules". */
+import { alignUp } from "../../model/address.ts";
 import {
   type Assignment,
-  alignUp,
   homogeneous,
   indirectly,
   inLeaves,

@@ -1,5 +1,3 @@
-/** What a calling convention is asked, and what it answers. */
-
 /** A scalar inside a value. */
 export interface Leaf {
   readonly offset: number;
@@ -46,10 +44,6 @@ export type Convention = (parameters: readonly Shape[], results: readonly Shape[
 
 export const UNKNOWN: Passing = { kind: "unknown" };
 export const WORD: Shape = { size: 8, alignment: 8, leaves: [{ offset: 0, size: 8, kind: "integer" }] };
-
-export function alignUp(value: number, alignment: number): number {
-  return Math.ceil(value / alignment) * alignment;
-}
 
 export function range(first: number, count: number): number[] {
   return Array.from({ length: count }, (_, index) => first + index);

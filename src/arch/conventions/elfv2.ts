@@ -1,7 +1,7 @@
 /** The 64-bit ELF V2 ABI for Power, "Parameter Passing in Registers". Only general registers are followed. */
+import { alignUp } from "../../model/address.ts";
 import {
   type Assignment,
-  alignUp,
   homogeneous,
   indirectly,
   inWords,

@@ -1,7 +1,9 @@
 /** Go's internal ABI, as of Go 1.17 on x86-64 and 1.18 elsewhere. */
+
 import type { Machine } from "../../binary/elf/types.ts";
+import { alignUp } from "../../model/address.ts";
 import { X86 } from "../registers.ts";
-import { alignUp, type Convention, inLeaves, type Passing, range, type Shape } from "./convention.ts";
+import { type Convention, inLeaves, type Passing, range, type Shape } from "./convention.ts";
 
 function registers(machine: Machine): { integers: number[]; floats: number[]; firstSlot: number } {
   if (machine === "arm64") return { integers: range(0, 16), floats: range(64, 16), firstSlot: 8 };

@@ -1,8 +1,8 @@
 /** The System V x86-64 psABI, "Parameter Passing". */
+import { alignUp } from "../../model/address.ts";
 import { X86 } from "../registers.ts";
 import {
   type Assignment,
-  alignUp,
   indirectly,
   inLeaves,
   type Leaf,

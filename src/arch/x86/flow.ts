@@ -1,17 +1,17 @@
 /** The control flow of an x86-64 file: which piece of code holds an address, and who calls or jumps to one. */
+
 import type { Binary } from "../../binary/binary.ts";
 import type { Address } from "../../model/address.ts";
 import { X86 } from "../registers.ts";
 import { Decoder } from "./decoder.ts";
 import { RETURN_ADDRESS_SIZE } from "./frame-key.ts";
-import { Flow, Opcode } from "./opcodes.ts";
+import { Flow, Opcode, SHORT_JUMP_DISTANCE } from "./opcodes.ts";
 import { holds, isMarked, Mark, type Piece, readPiece } from "./piece.ts";
 import { TransferIndex } from "./transfers.ts";
 
 /** No piece is longer. */
 const PIECE_LIMIT = 16 << 20;
 const STUB_SIZE = 16;
-const SHORT_REACH = 130;
 
 const flows = new WeakMap<Binary, CodeFlow>();
 
@@ -121,8 +121,8 @@ export class CodeFlow {
 
   /** The addresses of bytes that look like a jump or a branch with an 8-bit distance. */
   private shortJumpsTo(target: Address): Address[] {
-    const start = Math.max(target - SHORT_REACH, this.binary.elf.sectionAt(target)?.address ?? target);
-    const code = this.binary.bytesAt(start, target - start + SHORT_REACH) ?? Buffer.alloc(0);
+    const start = Math.max(target - SHORT_JUMP_DISTANCE, this.binary.elf.sectionAt(target)?.address ?? target);
+    const code = this.binary.bytesAt(start, target - start + SHORT_JUMP_DISTANCE) ?? Buffer.alloc(0);
     const found: Address[] = [];
     for (let at = 0; at + 2 <= code.length; at++) {
       const jumps = code[at] === Opcode.shortJump || (code[at]! & ~15) === Opcode.shortBranch;

@@ -1,13 +1,12 @@
 /** Re-encodes an instruction so that it does the same at another address. */
+
 import type { Address } from "../../model/address.ts";
 import { type Assembler, at, imm, type Label, rsp } from "./assembler.ts";
 import type { Decoder } from "./decoder.ts";
-import { Flow, Opcode, Prefix } from "./opcodes.ts";
+import { Flow, JUMP_SIZE, Opcode, Prefix, SHORT_JUMP_SIZE } from "./opcodes.ts";
 
 /** The choices of opcode FF, in the middle of ModRM. */
 const Indirect = { call: 2, farCall: 3, jump: 4, push: 6 } as const;
-export const JUMP_SIZE = 5;
-export const SHORT_JUMP_SIZE = 2;
 /** No instruction grows by more than this when it is moved. */
 export const GROWTH_LIMIT = 40;
 

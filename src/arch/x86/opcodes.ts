@@ -46,13 +46,9 @@ PREFIX_BITS[0x2e] = PREFIX_BITS[0x26] = PREFIX_BITS[0x36] = Prefix.otherSegment;
 export const Opcode = {
   addTo: 0x01,
   addFrom: 0x03,
-  andAccumulator: 0x25,
-  compareAl: 0x3c,
-  compareAccumulator: 0x3d,
   push: 0x50,
   pop: 0x58,
   movsxd: 0x63,
-  pushImmediate: 0x68,
   shortBranch: 0x70,
   arithmeticByte: 0x80,
   arithmetic: 0x81,
@@ -61,7 +57,6 @@ export const Opcode = {
   movFrom: 0x8b,
   lea: 0x8d,
   nop: 0x90,
-  cdqe: 0x98,
   movImmediate: 0xb8,
   returnAndPop: 0xc2,
   return: 0xc3,
@@ -82,10 +77,7 @@ export const Opcode = {
   syscall: 0x105,
   endBranch: 0x11e,
   longNop: 0x11f,
-  conditionalMove: 0x140,
   branch: 0x180,
-  movzxByte: 0x1b6,
-  movzxWord: 0x1b7,
 } as const;
 
 /**
@@ -143,3 +135,8 @@ FLOWS[Opcode.call] = Flow.call;
 FLOWS[Opcode.return] = FLOWS[Opcode.returnAndPop] = Flow.return;
 // int3, retf twice, iret, hlt, sysret, ud2, sysexit, ud1, ud0.
 for (const opcode of [0xcc, 0xca, 0xcb, 0xcf, 0xf4, 0x107, 0x10b, 0x135, 0x1b9, 0x1ff]) FLOWS[opcode] = Flow.stop;
+
+export const JUMP_SIZE = 5;
+export const SHORT_JUMP_SIZE = 2;
+/** No short jump starts further than this from its target. */
+export const SHORT_JUMP_DISTANCE = 130;

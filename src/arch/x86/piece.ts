@@ -47,7 +47,7 @@ export interface Piece {
 }
 
 /** No constant below this is an address, since nothing is mapped there. */
-const LOWEST_ADDRESS = 0x10000;
+export const LOWEST_ADDRESS = 0x10000;
 
 /** @param bounded whether `end` is where the code ends, rather than only where the next symbol starts */
 export function readPiece(binary: Binary, code: Uint8Array, start: Address, bounded: boolean): Piece {

@@ -1,10 +1,10 @@
 /** Finds where a C library makes certain system calls, by their bytes, so that it needs no symbols. */
+
 import type { Address } from "../../model/address.ts";
 import { rax, rdi, rdx, rsi } from "./assembler.ts";
 import type { Decoder } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
-import { JUMP_SIZE } from "./moving.ts";
-import { Flow, Opcode } from "./opcodes.ts";
+import { Flow, JUMP_SIZE, Opcode } from "./opcodes.ts";
 import { isMarked, Mark } from "./piece.ts";
 import { Syscall } from "./syscalls.ts";
 

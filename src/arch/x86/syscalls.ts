@@ -7,7 +7,6 @@ export const Syscall = {
   open: 2,
   close: 3,
   mmap: 9,
-  mprotect: 10,
   munmap: 11,
   rt_sigprocmask: 14,
   madvise: 28,
@@ -36,7 +35,7 @@ export const Syscall = {
 
 export type SyscallName = keyof typeof Syscall;
 
-export const SYSCALL_ARGUMENTS: readonly Gpr[] = [rdi, rsi, rdx, r10, r8, r9];
+const SYSCALL_ARGUMENTS: readonly Gpr[] = [rdi, rsi, rdx, r10, r8, r9];
 export const SYSCALL_LENGTH = 2;
 
 /** Sets the arguments in order, so none may use the register of an earlier one. Memory gives its address. */

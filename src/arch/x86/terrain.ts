@@ -1,9 +1,11 @@
 /** A piece of code with the padding after it, as someone sees it who wants to overwrite part of it. */
+
 import type { Address } from "../../model/address.ts";
+import { addToGroup } from "../../model/groups.ts";
 import type { Decoder } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
 import { whyImmovable } from "./moving.ts";
-import { Flow, Opcode } from "./opcodes.ts";
+import { Flow, Opcode, SHORT_JUMP_DISTANCE } from "./opcodes.ts";
 import { continues, holds, isMarked, Mark, type Piece, type Transfer } from "./piece.ts";
 
 export interface Step {
@@ -18,7 +20,6 @@ export interface Step {
 /** The direct jumps that lead to an instruction, or `pinned` if something that cannot be redirected may. */
 export type Arrivals = readonly Address[] | "pinned";
 
-const SHORT_REACH = 130;
 const PADDING_LIMIT = 64;
 
 export function stepOf(decoder: Decoder): Step {
@@ -57,8 +58,7 @@ export class Terrain {
     this.unresolved = piece.indirectJumps
       .filter((jump) => jump.slot === undefined && !jump.targets)
       .map((jump) => jump.address);
-    for (const { address, target } of piece.jumps)
-      if (!this.sources.get(target)?.push(address)) this.sources.set(target, [address]);
+    for (const { address, target } of piece.jumps) addToGroup(this.sources, target, address);
     for (const owner of [piece, ...this.hotParts()]) {
       for (const { target } of [...owner.calls, ...owner.references]) this.pinned.add(target);
       for (const pad of owner.landingPads) this.pinned.add(pad);
@@ -143,8 +143,8 @@ export class Terrain {
   private neighbourJumpsTo(address: Address): boolean {
     const { piece, flow } = this;
     this.shortJumps ??= [
-      ...this.shortJumpsIn(piece.start - SHORT_REACH, piece.start),
-      ...this.shortJumpsIn(piece.end, piece.end + SHORT_REACH + PADDING_LIMIT),
+      ...this.shortJumpsIn(piece.start - SHORT_JUMP_DISTANCE, piece.start),
+      ...this.shortJumpsIn(piece.end, piece.end + SHORT_JUMP_DISTANCE + PADDING_LIMIT),
     ];
     const leadsHere = ({ target }: Transfer): boolean => target === address;
     return this.shortJumps.some((jump) => leadsHere(jump) && flow.pieceAt(jump.address)?.jumps.some(leadsHere));

@@ -2,11 +2,11 @@
  * Chooses the instructions to move out of the way of each jump. A window is a run of whole instructions that
  * control enters only at its start, or from jumps that are moved as well.
  */
-import { type Address, formatAddress } from "../../model/address.ts";
+
+import { type Address, formatAddress, PAGE_SIZE } from "../../model/address.ts";
 import { LONGEST_INSTRUCTION } from "./decoder.ts";
 import type { CodeFlow } from "./flow.ts";
-import { JUMP_SIZE, SHORT_JUMP_SIZE } from "./moving.ts";
-import { Flow } from "./opcodes.ts";
+import { Flow, JUMP_SIZE, SHORT_JUMP_SIZE } from "./opcodes.ts";
 import { holds, type Piece } from "./piece.ts";
 import { type Step, stepOf, type Terrain, terrainOf } from "./terrain.ts";
 
@@ -22,7 +22,6 @@ export interface Window {
   readonly spare: Address;
 }
 
-const PAGE_SIZE = 4096;
 const STEPS_BACK = 5;
 const SHORT_REACH = 127;
 const NEIGHBOURHOOD = [0, -16, 16, -32, 32, -48, 48, -64, 64, -96, 96, -120, 120];

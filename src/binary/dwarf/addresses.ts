@@ -1,5 +1,7 @@
 /** From an address to its unit, its function and its scopes. */
+
 import type { Address } from "../../model/address.ts";
+import { alignUp } from "../../model/address.ts";
 import { RangeIndex } from "../sorted.ts";
 import type { Abbreviation } from "./abbreviations.ts";
 import { Tag } from "./constants.ts";
@@ -33,7 +35,7 @@ export class AddressIndex {
       body.skip(2);
       const unit = body.unsigned(offsetSize);
       this.listedUnits.add(unit);
-      body.position = start + Math.ceil((body.position + 2 - start) / TUPLE_SIZE) * TUPLE_SIZE;
+      body.position = start + alignUp(body.position + 2 - start, TUPLE_SIZE);
       while (body.position + TUPLE_SIZE <= body.end) {
         const address = body.address();
         const size = body.u64();

@@ -1,6 +1,7 @@
 /** From a function's declarations and abstract entries to its code: the entries that refer to them. */
+import { groupBy } from "../../model/groups.ts";
 import { findAll, findWords } from "../search.ts";
-import { groupBy, lastAtMost } from "../sorted.ts";
+import { lastAtMost } from "../sorted.ts";
 import { At, Form, Tag } from "./constants.ts";
 import type { DwarfFile } from "./file.ts";
 import { isLocalReference } from "./forms.ts";

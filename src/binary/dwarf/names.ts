@@ -2,9 +2,10 @@
  * Finds entries by name without walking the tree: it finds the name among the strings, then that string's offset
  * among the entries' bytes.
  */
+import { groupBy } from "../../model/groups.ts";
 import { SectionFlag } from "../elf/constants.ts";
 import { findAll, findWords } from "../search.ts";
-import { groupBy, lastAtMost } from "../sorted.ts";
+import { lastAtMost } from "../sorted.ts";
 import { At, Form } from "./constants.ts";
 import type { DwarfFile } from "./file.ts";
 import { isStringIndex } from "./forms.ts";

@@ -1,5 +1,7 @@
 /** What the loader reads: the dynamic segment, its symbols with their versions, and its relocations. */
+
 import type { Address } from "../../model/address.ts";
+import { addToGroup } from "../../model/groups.ts";
 import { Cursor, stringAt } from "../cursor.ts";
 import { DYNAMIC_RELOCATIONS, DynamicTag, Rela, SectionIndex, SectionType, SegmentType, Sym } from "./constants.ts";
 import type { SymbolTable } from "./symbols.ts";
@@ -30,7 +32,7 @@ export class Dynamic implements DynamicInfo {
     while (cursor.position + ENTRY_SIZE <= cursor.end) {
       const [tag, value] = [cursor.u64(), cursor.address()];
       if (tag === 0) break;
-      if (!this.values.get(tag)?.push(value)) this.values.set(tag, [value]);
+      addToGroup(this.values, tag, value);
     }
     this.strings = this.table(DynamicTag.strings, this.value(DynamicTag.stringsSize)).bytes;
     const texts = (tag: number): string[] => (this.values.get(tag) ?? []).map((offset) => this.text(offset));

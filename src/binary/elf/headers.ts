@@ -16,7 +16,7 @@ const SegmentTable = { offset: 32, count: 56 } as const;
 /** Where a relocatable file's first section is put. Not 0, which marks dropped code in debug information. */
 const RELOCATABLE_BASE = 0x10000;
 
-export function isElf(bytes: Buffer): boolean {
+function isElf(bytes: Buffer): boolean {
   return bytes.toString("latin1", 0, 4) === "\x7fELF";
 }
 

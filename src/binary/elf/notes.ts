@@ -1,4 +1,5 @@
 /** ELF notes, and the sections that point to debug files. */
+import { alignUp } from "../../model/address.ts";
 import { Allowance } from "../allowance.ts";
 import { Cursor } from "../cursor.ts";
 import { SectionType, SegmentType } from "./constants.ts";
@@ -12,7 +13,7 @@ const STAPSDT = 3;
 export function parseNotes(bytes: Buffer, where: string, align = 4): Note[] {
   const notes: Note[] = [];
   const cursor = new Cursor(bytes, where);
-  const aligned = (offset: number): number => Math.ceil(offset / align) * align;
+  const aligned = (offset: number): number => alignUp(offset, align);
   while (cursor.position + NOTE_HEADER_SIZE <= cursor.end) {
     const [ownerSize, size, type] = [cursor.u32(), cursor.u32(), cursor.u32()];
     const start = aligned(cursor.position + ownerSize);

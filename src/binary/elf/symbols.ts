@@ -1,10 +1,11 @@
 /** Several symbol tables as one. A symbol becomes an object only when a question finds it. */
 
 import { type Address, addressFromHalves } from "../../model/address.ts";
+import { groupBy } from "../../model/groups.ts";
 import { Allowance } from "../allowance.ts";
 import { stringAt } from "../cursor.ts";
 import { findAll } from "../search.ts";
-import { groupBy, lastAtMost, type Order, orderOf } from "../sorted.ts";
+import { lastAtMost, type Order, orderOf } from "../sorted.ts";
 import { SectionIndex, SectionType, Sym } from "./constants.ts";
 import type { Elf, ElfSymbol, Symbols } from "./types.ts";
 

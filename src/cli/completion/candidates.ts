@@ -1,13 +1,13 @@
 /** What the word at the cursor can become: a command, an option, a choice, a function, a variable or a member. */
+
 import type { Command } from "commander";
 import { completeNames } from "../../api/list.ts";
 import { resolvePlan } from "../../api/resolve.ts";
 import type { Value } from "../../model/plan.ts";
+import { SPECIAL_VALUES } from "../../model/probe.ts";
 import type { ProbeRequest, Target } from "../../model/request.ts";
 import { operandsOf } from "../operands.ts";
 import type { Line } from "./line.ts";
-
-const SPECIAL_VALUES = ["$params", "$vars", "$retval", "$duration", "$comm", "$pid", "$tid"];
 
 /** Commands whose operands are not probes. */
 const WITHOUT_PROBES: ReadonlySet<string> = new Set(["export", "run", "doctor", "completion"]);
@@ -24,7 +24,11 @@ async function valuesAt(probes: readonly ProbeRequest[], value: string, target?:
 /** Completes the variable, or the member, that `text` ends with. */
 async function valueEndings(text: string, probes: readonly ProbeRequest[], target?: Target): Promise<string[]> {
   const [, holder, access, stem = ""] = /(?:(\w(?:[\w.[\]]|->)*)(->|\.))?([$\w]*)$/.exec(text)!;
-  if (stem.startsWith("$")) return endings(stem, SPECIAL_VALUES);
+  if (stem.startsWith("$"))
+    return endings(
+      stem,
+      SPECIAL_VALUES.map((name) => `$${name}`),
+    );
   const values = await valuesAt(probes, holder ? `${access === "->" ? "*" : ""}${holder}` : "$vars", target);
   const named = holder ? values.flatMap(({ type }) => (type.kind === "struct" ? type.members : [])) : values;
   return endings(

@@ -1,8 +1,9 @@
 /** Writes the IR, with structured control flow. */
+import { alignUp } from "../../model/address.ts";
 import type { Expr, WordSize } from "../../model/expression.ts";
 import type { Service } from "../ebpf/instructions.ts";
 import { type Label, type Procedure, registersFor, type Statement, type Storage } from "./statements.ts";
-import { add, alignUp, geu, not, type Word, word } from "./words.ts";
+import { add, geu, not, type Word, word } from "./words.ts";
 
 export type Variable = Extract<Expr, { op: "variable" }>;
 

@@ -1,4 +1,3 @@
-/** Short names for building the IR's expressions. */
 import { binary, constant, type Expr, given, load, type Operator, type WordSize } from "../../model/expression.ts";
 
 export type Word = Expr | number | bigint;
@@ -71,10 +70,6 @@ export function powerOfTwoFrom(size: number): number {
 /** A number that is known to be less than `limit`, masked so that the verifier knows a bound too. */
 export function below(value: Word, limit: number): Expr {
   return and(value, powerOfTwoFrom(limit) - 1);
-}
-
-export function alignUp(size: number, alignment = 8): number {
-  return Math.ceil(size / alignment) * alignment;
 }
 
 /** 2^64 over the golden ratio. Its multiples spread evenly spaced numbers, such as stack addresses, best. */

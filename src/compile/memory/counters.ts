@@ -1,7 +1,8 @@
 /** Exact counts per site, and the count of what was lost. */
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import type { Code } from "../ir/code.ts";
-import { add, alignUp, below, mul, powerOfTwoFrom, shared, shl } from "../ir/words.ts";
+import { add, below, mul, powerOfTwoFrom, shared, shl } from "../ir/words.ts";
 import { APART, Control, type CounterRegion, LANES, type Layout } from "./layout.ts";
 
 /** `hits` passed the condition. `entered` and `returned` count calls, whatever the condition says. */

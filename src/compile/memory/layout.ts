@@ -1,6 +1,6 @@
 /** The memory that probes share with sonde: where each part is, and the structures that both sides know. */
 
-import { alignUp } from "../ir/words.ts";
+import { alignUp } from "../../model/address.ts";
 import type { EngineTraits } from "../program.ts";
 
 /** Threads that run at once mostly use different lanes, and so different cache lines. */

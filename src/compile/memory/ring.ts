@@ -3,26 +3,14 @@
  * that head, so each lane is in time order. sonde changes the head's epoch whenever it looks, which makes a
  * writer that was descheduled in between read the clock again.
  */
+
 import { availableParallelism } from "node:os";
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import { PAYLOAD_LIMIT } from "../../model/payload.ts";
 import type { Code, Variable } from "../ir/code.ts";
 import type { Label } from "../ir/statements.ts";
-import {
-  add,
-  alignUp,
-  and,
-  at,
-  below,
-  eq,
-  gtu,
-  powerOfTwoFrom,
-  shared,
-  shl,
-  shr,
-  sub,
-  type Word,
-} from "../ir/words.ts";
+import { add, and, at, below, eq, gtu, powerOfTwoFrom, shared, shl, shr, sub, type Word } from "../ir/words.ts";
 import { LANES, type Layout, MESSAGE_BITS, RingHead, RingRecord, type RingRegion } from "./layout.ts";
 
 const FEWEST_LANES = 4;

@@ -1,8 +1,9 @@
 /** Tables whose entries come and go: open calls, and what handlers keep. A key is one well-mixed word. */
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import type { Code, Variable } from "../ir/code.ts";
 import type { Label } from "../ir/statements.ts";
-import { add, alignUp, at, below, eq, GOLDEN, geu, gtu, mul, ne, shared, shr } from "../ir/words.ts";
+import { add, at, below, eq, GOLDEN, geu, gtu, mul, ne, shared, shr } from "../ir/words.ts";
 import { type Layout, PROBE_LIMIT, powerOfTwoUpTo, SlotEntry, SlotKey, type SlotRegion } from "./layout.ts";
 
 const MOST_SLOTS = 2 ** 21;

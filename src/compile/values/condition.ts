@@ -1,8 +1,10 @@
 /** `--if` at the probe, by the rules in `model/condition.ts`. */
+
 import { type Condition, type ConditionOperator, isShift } from "../../model/condition.ts";
 import { SondeError } from "../../model/errors.ts";
 import { type Expr, select } from "../../model/expression.ts";
 import type { ValueType, VariantCase, VariantType } from "../../model/types.ts";
+import { isText } from "../../model/types.ts";
 import type { Hit } from "../hit.ts";
 import type { Label } from "../ir/statements.ts";
 import { eq, not, or, sar, sub, word, xor } from "../ir/words.ts";
@@ -21,7 +23,7 @@ import {
   refuse,
 } from "./numbers.ts";
 import { type Bound, bytesOf, integerOf, isSigned } from "./place.ts";
-import { digestText, isText, matchText } from "./text.ts";
+import { digestText, matchText } from "./text.ts";
 
 const ARITHMETIC: Operators = {
   "|": ["or", "or"],

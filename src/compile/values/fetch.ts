@@ -42,7 +42,7 @@ const READERS: Readonly<Record<Space, Service>> = {
 const NULL_PAGE = 4096;
 const IDENTITY_SIZE = 24;
 
-export function refuseNull(code: Code, address: Expr, space: Space, fail: Fail): void {
+function refuseNull(code: Code, address: Expr, space: Space, fail: Fail): void {
   if (space === "user" || space === "kernel") code.when(ltu(address, NULL_PAGE), () => fail(Fault.nullOnTheWay));
 }
 

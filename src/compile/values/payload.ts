@@ -1,8 +1,9 @@
 /** Lays values out as the fields of a payload, and writes them. */
+import { alignUp } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { Expr } from "../../model/expression.ts";
 import { type Field, PAYLOAD_HEADER, PAYLOAD_LIMIT } from "../../model/payload.ts";
-import { add, alignUp, powerOfTwoFrom, type Word, word } from "../ir/words.ts";
+import { add, powerOfTwoFrom, type Word, word } from "../ir/words.ts";
 import { canFail, type Surroundings } from "./fetch.ts";
 import { type Bound, copyValue, exprsOf } from "./place.ts";
 import { follow, reach } from "./pointers.ts";

@@ -1,4 +1,5 @@
 /** Follows the pointers in a value that is already in a payload, and replaces each by a `Link` to a copy. */
+import { alignUp } from "../../model/address.ts";
 import { binary, type Expr, type Space, select } from "../../model/expression.ts";
 import { Fault, Link } from "../../model/payload.ts";
 import {
@@ -12,7 +13,7 @@ import {
   type VariantType,
 } from "../../model/types.ts";
 import type { Code, Variable } from "../ir/code.ts";
-import { add, alignUp, and, at, below, eq, gtu, lts, or, shl, sub, type Word } from "../ir/words.ts";
+import { add, and, at, below, eq, gtu, lts, or, shl, sub, type Word } from "../ir/words.ts";
 import { switchCase } from "./cases.ts";
 import { type Fail, readBytes } from "./fetch.ts";
 

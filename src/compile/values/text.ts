@@ -1,9 +1,9 @@
-/** Compares text at the probe. */
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";
 import { TEXT_LIMIT, type ValueType } from "../../model/types.ts";
 import type { Label } from "../ir/statements.ts";
-import { add, alignUp, and, at, below, eq, gtu, ltu, ne, shr, sub, word, xor } from "../ir/words.ts";
+import { add, and, at, below, eq, gtu, ltu, ne, shr, sub, word, xor } from "../ir/words.ts";
 import type { Layout } from "../memory/layout.ts";
 import { withScratch } from "../memory/scratch.ts";
 import type { Digest } from "./digest.ts";
@@ -17,10 +17,6 @@ const CHUNK = 48;
 const TERMINATED: ValueType = { kind: "text", size: 8, pointer: 0, extent: { kind: "terminated" }, space: "user" };
 
 const ONES = 0x0101010101010101n;
-
-export function isText(type: ValueType): boolean {
-  return type.kind === "text" || type.kind === "chars";
-}
 
 /** Fails with `Fault.isNull` for a null `char *`. */
 export function textSpan(around: Surroundings, value: Bound, fail: Fail): Span {

@@ -1,9 +1,11 @@
 /** The places that calls of a function return to, as far as the code shows them. */
+
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import { isMarked, Mark } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
 import type { Address } from "../../model/address.ts";
+import { addToGroup } from "../../model/groups.ts";
 import type { CodeAddress } from "./callees.ts";
 
 export class Callers {
@@ -49,7 +51,7 @@ export class Callers {
     if (!slots) {
       slots = new Map();
       for (const { symbol, kind, address } of binary.dynamic.relocations()) {
-        if (symbol && kind === "symbol" && !slots.get(symbol)?.push(address)) slots.set(symbol, [address]);
+        if (symbol && kind === "symbol") addToGroup(slots, symbol, address);
       }
       this.slots.set(binary, slots);
     }

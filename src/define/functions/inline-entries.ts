@@ -1,4 +1,5 @@
 /** Where inlined copies are entered. DWARF gives each one entry, though unrolling a loop or a branch makes several. */
+
 import { reentryAt } from "../../arch/x86/entry.ts";
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
@@ -7,6 +8,7 @@ import type { Binary } from "../../binary/binary.ts";
 import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
+import { addToGroup } from "../../model/groups.ts";
 import type { Reentry } from "../../model/plan.ts";
 import { ownersOf } from "../lines/owners.ts";
 import { type Pass, passesOf } from "../lines/passes.ts";
@@ -98,7 +100,7 @@ export class InlineEntries {
         if (copies[0]?.declLine !== line || copies[0].number(At.decl_column) !== column) continue;
         if (copies.some((one) => one.entry === address)) continue;
         const owner = copies.findLast((one) => one.contains(address)) ?? this.nextCopy(copies, address);
-        if (owner && !this.markers.get(owner)?.push(row)) this.markers.set(owner, [row]);
+        if (owner) addToGroup(this.markers, owner, row);
       }
     }
     return this.markers.get(copy) ?? [];
@@ -120,7 +122,7 @@ export class InlineEntries {
     if (!byLine) {
       byLine = new Map();
       for (const row of ownersOf(host).rows) {
-        if (row.statement && !byLine.get(row.line)?.push(row)) byLine.set(row.line, [row]);
+        if (row.statement) addToGroup(byLine, row.line, row);
       }
       this.statements.set(host, byLine);
     }

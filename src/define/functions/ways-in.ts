@@ -1,10 +1,12 @@
 /** Reduces all code of a function to the places where a call of it starts, so that one call is one hit. */
+
 import { flowOf } from "../../arch/x86/flow.ts";
 import { holds } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
+import { groupBy } from "../../model/groups.ts";
 import type { Skipped } from "../../model/plan.ts";
 import { choicesOf } from "./ifunc.ts";
 import { enclosingFunction, type Instance, inlinedIn, isInlined } from "./instance.ts";
@@ -31,10 +33,7 @@ export function withChoices(binary: Binary, instances: readonly Instance[], skip
 }
 
 export function waysIn(binary: Binary, instances: readonly Instance[], skipped: Skipped[]): Instance[] {
-  const namesakes = new Map<string, Instance[]>();
-  for (const instance of instances) {
-    if (!namesakes.get(instance.name)?.push(instance)) namesakes.set(instance.name, [instance]);
-  }
+  const namesakes = groupBy(instances, ({ name }) => name);
   return instances.filter((instance) => {
     const { die, symbol, name } = instance;
     const others = namesakes.get(name)!;

@@ -1,4 +1,5 @@
 /** What can be named at an event that exists already: its fields. */
+
 import { binary, given, load } from "../../model/expression.ts";
 import type { Field } from "../../model/payload.ts";
 import type { ValueSpec } from "../../model/probe.ts";
@@ -7,12 +8,10 @@ import { cast } from "../values/cast.ts";
 import { absent, inMemory, inWord, type Operand, UnknownValue } from "../values/operand.ts";
 import { operandOf } from "../values/resolve.ts";
 import type { ValueScope, Variable } from "../values/scope.ts";
-import { pointerTo, RAW_WORD, type SourceType } from "../values/source-type.ts";
+import { CHAR, pointerTo, RAW_WORD, type SourceType } from "../values/source-type.ts";
 
 /** Finds a type by its spelling, such as `struct file *`. */
 export type TypeFinder = (spelling: string) => SourceType | undefined;
-
-const CHAR: SourceType = { kind: "int", size: 1, signed: true, style: "char", name: "char" };
 
 function sourceTypeOf(type: ValueType): SourceType {
   const { size, name = type.kind } = type;

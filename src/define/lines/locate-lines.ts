@@ -1,10 +1,12 @@
 /** The spots of source lines, named by their function or their file, and by number or by text. */
+
 import path from "node:path";
 import type { Binary } from "../../binary/binary.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import { isGlob } from "../../model/glob.ts";
+import { addToGroup } from "../../model/groups.ts";
 import type { SourcePosition } from "../../model/probe.ts";
 import { InlineEntries } from "../functions/inline-entries.ts";
 import {
@@ -116,7 +118,7 @@ export class LineLocator {
     for (const row of wanted) {
       if (!row.statement && stated.has(row.line)) continue;
       const call = callOf(owners.ownerOf(row));
-      if (!calls.get(call)?.push(row)) calls.set(call, [row]);
+      addToGroup(calls, call, row);
     }
     return [...calls].flatMap(([call, all]) =>
       [...new Set(all.map((row) => row.line))].flatMap((line) => {

@@ -1,8 +1,10 @@
 /** Says which function, and which inlined copy of it, each line-table row of a subprogram belongs to. */
+
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import { lastAtMost } from "../../binary/sorted.ts";
 import type { Address } from "../../model/address.ts";
+import { groupBy } from "../../model/groups.ts";
 import { declarationOf, enclosingFunction, inlinedIn, isInlined } from "../functions/instance.ts";
 import { continuesOuter } from "../functions/ways-in.ts";
 import { isSameFile } from "../source-text.ts";
@@ -51,11 +53,7 @@ export class RowOwners {
   }
 
   rowsAt(address: Address): readonly LineRow[] {
-    if (!this.byAddress) {
-      const byAddress = new Map<Address, LineRow[]>();
-      for (const row of this.rows) if (!byAddress.get(row.address)?.push(row)) byAddress.set(row.address, [row]);
-      this.byAddress = byAddress;
-    }
+    this.byAddress ??= groupBy(this.rows, (row) => row.address);
     return this.byAddress.get(address) ?? NO_ROWS;
   }
 

@@ -1,4 +1,5 @@
 /** The ways between the instructions of one function. */
+
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import { continues, holds, isMarked, Mark, type Piece } from "../../arch/x86/piece.ts";
@@ -6,6 +7,7 @@ import { isStore } from "../../arch/x86/stores.ts";
 import type { Binary } from "../../binary/binary.ts";
 import type { Die } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
+import { addToGroup } from "../../model/groups.ts";
 import { entryOf } from "../functions/instance.ts";
 import { neverReturns, neverReturnsThrough } from "./no-return.ts";
 
@@ -78,7 +80,7 @@ export class Paths {
       const resumed = flow === Flow.call || flow === Flow.indirectCall ? this.afterDeadEnd(part, isJoin) : undefined;
       const onward = continues(flow) && resumed === undefined && holds(part, next) ? next : undefined;
       this.steps.set(at, { index: this.steps.size, flow, stores, joined: isJoin(at), onward, targets });
-      for (const to of this.after(at)) if (!this.sources.get(to)?.push(at)) this.sources.set(to, [at]);
+      for (const to of this.after(at)) addToGroup(this.sources, to, at);
       at = (resumed ?? next) - 1;
     }
   }

@@ -1,5 +1,5 @@
 /** The steps from one operand to another: members, items, `*` and `&`. */
-import { binary, constant, type Expr, load, type Space, select } from "../../model/expression.ts";
+import { binary, constant, type Expr, load, type Space, select, UNAVAILABLE } from "../../model/expression.ts";
 import { nearest } from "../../model/nearest.ts";
 import type { Length } from "./languages/idiom.ts";
 import { idiomOf } from "./languages/index.ts";
@@ -20,7 +20,6 @@ import {
 } from "./operand.ts";
 import { pointerTo, RAW_WORD, type SourceMember, type SourceStruct, type SourceType } from "./source-type.ts";
 
-const UNAVAILABLE: Expr = { op: "unavailable" };
 const BYTE: SourceType = { kind: "int", size: 1, signed: false, name: "u8" };
 
 /** A word of an operand, as the site sees it. */

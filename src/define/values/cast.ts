@@ -1,12 +1,11 @@
 /** `VALUE:TYPE`. A number keeps its value where the new type holds it; anything else is read anew. */
+
 import type { Space } from "../../model/expression.ts";
 import type { ElementType, TypeSpec } from "../../model/probe.ts";
 import { pointedTo, unwrapped } from "./access.ts";
 import { idiomOf } from "./languages/index.ts";
 import { absent, advance, inWord, type Operand, UnknownValue, whyAbsent, wordOf } from "./operand.ts";
-import { pointerTo, type SourceType } from "./source-type.ts";
-
-const CHAR: SourceType = { kind: "int", size: 1, signed: true, style: "char", name: "char" };
+import { CHAR, pointerTo, type SourceType } from "./source-type.ts";
 
 function typeFor(spec: ElementType, ownSize: number): SourceType {
   switch (spec.kind) {

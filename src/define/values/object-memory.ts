@@ -1,12 +1,12 @@
 /** Where an object's own variables are at run time: its segments, and each thread's copy of its TLS. */
+
 import { X86 } from "../../arch/registers.ts";
 import type { Binary } from "../../binary/binary.ts";
 import type { DynamicRelocation } from "../../binary/elf/types.ts";
 import type { Address } from "../../model/address.ts";
-import { binary, type Expr, load, register, select } from "../../model/expression.ts";
+import { binary, type Expr, load, register, select, UNAVAILABLE } from "../../model/expression.ts";
 import { Unknowable } from "./dwarf/arithmetic.ts";
 
-const UNAVAILABLE: Expr = { op: "unavailable" };
 const THREAD = register(X86.fsBase);
 
 /** Both C libraries keep the thread's vector of TLS blocks in the second word of its control block. */

@@ -2,9 +2,10 @@
  * Finds, from a site in one object, where another is loaded. Only the loader's own words are read, and
  * each guess is checked against the object's build id, so a wrong one makes a value absent.
  */
+
 import type { Binary } from "../../binary/binary.ts";
 import { SegmentType } from "../../binary/elf/constants.ts";
-import { binary, constant, type Expr, load, select } from "../../model/expression.ts";
+import { binary, constant, type Expr, load, select, UNAVAILABLE } from "../../model/expression.ts";
 import { ObjectMemory } from "./object-memory.ts";
 
 const DT_DEBUG = 21n;
@@ -29,7 +30,7 @@ function checked(object: Binary, guesses: readonly Expr[]): Expr | undefined {
   if (id.length < 8 || !note || guesses.length === 0) return undefined;
   const at = note.address + object.bytesAt(note.address, note.fileSize)!.indexOf(id);
   const isRight = (guess: Expr): Expr => binary("eq", word(guess, at), id.readBigInt64LE());
-  return guesses.reduceRight<Expr>((others, guess) => select(isRight(guess), guess, others), { op: "unavailable" });
+  return guesses.reduceRight<Expr>((others, guess) => select(isRight(guess), guess, others), UNAVAILABLE);
 }
 
 /** From a word that the loader bound, at start-up, to one of the object's symbols. */

@@ -87,6 +87,7 @@ export type SourceType =
   /** Has no parts to name, and shows as `shown`. */
   | (Named & { readonly kind: "shown"; readonly shown: ValueType });
 
+export const CHAR: SourceType = { kind: "int", size: 1, signed: true, style: "char", name: "char" };
 export const VOID: SourceType = { kind: "opaque", size: 0, name: "void", reason: "its type is void" };
 
 /** A register or a word of memory, of which nothing more is known. */

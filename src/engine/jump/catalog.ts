@@ -1,12 +1,13 @@
 /** Tells which of a process's mapped files the engine has work in, and plans that work once for each file. */
+
 import fs from "node:fs";
 import path from "node:path";
 import { assembleBinary } from "../../binary/assemble.ts";
 import type { Binary } from "../../binary/binary.ts";
 import { ElfFile } from "../../binary/elf/file.ts";
 import type { Hook, Program } from "../../compile/program.ts";
-import { PAGE_SIZE } from "../../linux/memory.ts";
 import { Auxiliary, type MapEntry, readAuxiliary } from "../../linux/proc.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 import { openBinary } from "../../target/binaries.ts";
 import { fileBytes, ifReadable, statFile } from "../../target/files.ts";
 import { pathOfMapped } from "../../target/objects.ts";

@@ -1,8 +1,9 @@
 /** Finds out what this processor and kernel offer the generated code. */
+
 import fs from "node:fs";
-import { PAGE_SIZE } from "../../linux/memory.ts";
-import { Auxiliary, type MapEntry, readAuxiliary, readMaps, readProc } from "../../linux/proc.ts";
+import { Auxiliary, clockOffsetOf, type MapEntry, readAuxiliary, readMaps } from "../../linux/proc.ts";
 import { foreign } from "../../linux/syscall.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 import { type ClockLayout, type Features, TSC_MODE } from "./code/context.ts";
 
 const FSGSBASE = 2;
@@ -71,9 +72,5 @@ export function thisMachine(): Machine {
 
 /** How many nanoseconds a process's monotonic clock is ahead of sonde's, in a time namespace. */
 export function clockOffset(pid: number): number {
-  const [theirs, ours] = [pid, "self" as const].map((each) => {
-    const [, seconds = 0, nanoseconds = 0] = /^monotonic +(\S+) +(\d+)/.exec(readProc(each, "timens_offsets")) ?? [];
-    return Number(seconds) * 1e9 + Number(nanoseconds);
-  });
-  return theirs! - ours!;
+  return Number(clockOffsetOf(pid) - clockOffsetOf("self"));
 }

@@ -8,7 +8,7 @@
  *
  * An arena lies near each patched object. Offsets into the home count from the control block, which /proc/PID/maps shows by name.
  */
-import { PAGE_SIZE } from "../../linux/memory.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 
 /** Changes with the layout, so that no sonde misreads what another version left. */
 export const SHARED_NAME = "sonde-jump-1";

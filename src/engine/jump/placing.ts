@@ -2,12 +2,14 @@
  * Brings a stopped process up to date: a home, and an arena and patches for each object that lacks them. The
  * process is correct after every single write, so sonde may be killed between any two.
  */
+
 import fs from "node:fs";
-import { MapFlag, PAGE_SIZE, Protection } from "../../linux/memory.ts";
+import { LOWEST_ADDRESS } from "../../arch/x86/piece.ts";
+import { MapFlag, Protection } from "../../linux/memory.ts";
 import type { MapEntry } from "../../linux/proc.ts";
 import type { ProcessMemory } from "../../linux/process-memory.ts";
 import { pack } from "../../linux/struct.ts";
-import { type Address, formatAddress } from "../../model/address.ts";
+import { type Address, formatAddress, PAGE_SIZE } from "../../model/address.ts";
 import { EngineRefusal } from "../../model/errors.ts";
 import type { Catalog, Loaded } from "./catalog.ts";
 import { arenaSize, buildArena, type Range } from "./code/arena.ts";
@@ -32,7 +34,6 @@ export interface Session {
 
 const FIXED_IF_FREE = 0x100000;
 const REACH = 2 ** 31 - PAGE_SIZE;
-const LOWEST_ADDRESS = 0x10000;
 const NO_BYTES = Buffer.alloc(0);
 
 /** Just below the object if possible. Above a program is its heap, so there it goes as far off as it can. */

@@ -3,9 +3,10 @@
 import type { Program } from "../../compile/program.ts";
 import { BPF_F_MMAPABLE, createMap, MapType } from "../../linux/bpf.ts";
 import { Descriptor } from "../../linux/descriptor.ts";
-import { MapFlag, MappedMemory, PAGE_SIZE, Protection } from "../../linux/memory.ts";
+import { MapFlag, MappedMemory, Protection } from "../../linux/memory.ts";
 import { ProcessHandle } from "../../linux/pidfd.ts";
 import { foreign } from "../../linux/syscall.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 import type { SideRecord } from "../../model/records.ts";
 import type { Target } from "../../model/request.ts";
 import type { HeldCommand } from "../../target/command.ts";

@@ -2,9 +2,10 @@
  * A shell that outlives sonde, to delete its temporary events: unlike descriptors, they survive `kill -9`.
  * It also takes over their descriptors at the end, since closing the last one takes the kernel a while.
  */
+
 import fs from "node:fs";
 import { Descriptor } from "../../linux/descriptor.ts";
-import { libc, tryLibc } from "../../linux/libc.ts";
+import { libc, OPAQUE_SIZE, tryLibc } from "../../linux/libc.ts";
 import { WaitFlag, waitFor } from "../../linux/pidfd.ts";
 import { sendDescriptors, socketPair } from "../../linux/socket.ts";
 import { cString, words } from "../../linux/struct.ts";
@@ -26,8 +27,6 @@ const SCRIPT = `cd /; PATH=/usr/bin:/bin; trap '' HUP INT TERM; {
 } &`;
 
 const POSIX_SPAWN_SETSID = 0x80;
-/** Room for any of the C library's opaque structures. */
-const OPAQUE_SIZE = 512;
 
 function runShell(argv: readonly string[], descriptors: readonly number[]): void {
   const [actions, attributes, pid] = [Buffer.alloc(OPAQUE_SIZE), Buffer.alloc(OPAQUE_SIZE), Buffer.alloc(4)];

@@ -1,6 +1,6 @@
 /** Collects mappings, forks and changes to the kernel's code, from one perf ring on each CPU. */
+
 import fs from "node:fs";
-import { PAGE_SIZE } from "../../linux/memory.ts";
 import {
   onlineCpus,
   openPerfEvent,
@@ -10,14 +10,16 @@ import {
   PerfType,
 } from "../../linux/perf-event.ts";
 import { PerfRing } from "../../linux/perf-ring.ts";
-import { allProcesses, livingThread, readMaps } from "../../linux/proc.ts";
+import { allProcesses, clockOffsetOf, livingThread, readMaps } from "../../linux/proc.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 import { decodeSideRecord, LostRecord, RecordHeader, RecordType } from "../../model/perf-records.ts";
 import type { CodeSymbol, Mapping, SideRecord } from "../../model/records.ts";
 import { readKernelSymbols } from "../../target/kernel/symbols.ts";
 import type { AttachOptions } from "../engine.ts";
-import { clockOffset, NANOSECONDS } from "./environment.ts";
 import { MappedFiles } from "./mapped-files.ts";
 import type { Tasks } from "./placing.ts";
+
+const NANOSECONDS = 1_000_000_000n;
 
 /** Nothing is read while hooks are placed or removed, so a ring has to hold all the pokes of that. */
 const RingSize = { mappings: 1 << 20, code: 8 << 20 } as const;
@@ -64,7 +66,7 @@ export class SideRecords implements Disposable {
   ) {
     if (tasks.kind !== "system") this.family = new Set([tasks.pid]);
     this.followsForks = tasks.kind === "command";
-    this.origin = BigInt(options.origin) * NANOSECONDS - clockOffset();
+    this.origin = BigInt(options.origin) * NANOSECONDS - clockOffsetOf("self");
     try {
       if (options.mappings || options.code) for (const cpu of onlineCpus()) this.openRing(cpu);
       if (options.code) this.pending = existingPages();

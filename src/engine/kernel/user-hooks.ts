@@ -1,10 +1,11 @@
 /** Places the hooks of one file: by a link where that will do, and else by a temporary tracefs event. */
+
 import fs from "node:fs";
 import { constants } from "node:os";
-import { PAGE_SIZE } from "../../linux/memory.ts";
 import { PerfSample, setPerfEventProgram } from "../../linux/perf-event.ts";
 import { livingThread, threadsOf, threadsUnder } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
+import { PAGE_SIZE } from "../../model/address.ts";
 import { byDistinctKeys, type Dispatch } from "./batches.ts";
 import { UPROBE_OFFSET } from "./link/program.ts";
 import { refuseChangedCode } from "./patches.ts";

@@ -1,4 +1,5 @@
 /** Adds, lists and removes the kernel's lasting probe events. */
+
 import {
   DefinitionRefusal,
   type ProbeKind,
@@ -6,6 +7,7 @@ import {
   TEMPORARY_GROUP,
   writeDefinitions,
 } from "../../linux/tracefs.ts";
+import { groupBy } from "../../model/groups.ts";
 import { aliased, removeAliases, unaliased } from "./aliases.ts";
 import { isBusy } from "./busy.ts";
 import { type Definition, formatDefinition, kindOf, nameOf, parseDefinition } from "./definition.ts";
@@ -35,9 +37,7 @@ export function removeEvent(sites: readonly Definition[]): void {
 
 /** The sites of each event, by GROUP:EVENT. */
 export function byEvent(definitions: readonly Definition[]): Map<string, Definition[]> {
-  const events = new Map<string, Definition[]>();
-  for (const site of definitions) if (!events.get(nameOf(site))?.push(site)) events.set(nameOf(site), [site]);
-  return events;
+  return groupBy(definitions, nameOf);
 }
 
 /**

@@ -1,10 +1,12 @@
 /** One pass over a handler for one kind of site: the code so far, and what all passes share. */
+
 import type { Node } from "acorn";
 import type { Hit } from "../../compile/hit.ts";
 import type { Code, Variable } from "../../compile/ir/code.ts";
 import type { Label } from "../../compile/ir/statements.ts";
-import { add, alignUp, gtu, not, sub, word } from "../../compile/ir/words.ts";
+import { add, gtu, not, sub, word } from "../../compile/ir/words.ts";
 import { countAt } from "../../compile/memory/counters.ts";
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import type { Site } from "../../model/plan.ts";
 import type { Read } from "../../model/request.ts";

@@ -1,14 +1,16 @@
 /** Strings at the probe: the program's, the script's own, and copies that outlive their source. */
+
 import type { Label } from "../../compile/ir/statements.ts";
-import { add, alignUp, and, at, below, eq, gtu, ltu, or, shl, shr, sub, word } from "../../compile/ir/words.ts";
+import { add, and, at, below, eq, gtu, ltu, or, shl, shr, sub, word } from "../../compile/ir/words.ts";
 import type { Digest } from "../../compile/values/digest.ts";
 import { type Fail, readBytes } from "../../compile/values/fetch.ts";
 import { type Bound, copyValue } from "../../compile/values/place.ts";
 import { LINK_RANGE, readText } from "../../compile/values/pointers.ts";
-import { digestText, isText, matchText, textSpan } from "../../compile/values/text.ts";
+import { digestText, matchText, textSpan } from "../../compile/values/text.ts";
+import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import { Link } from "../../model/payload.ts";
-import { TEXT_LIMIT } from "../../model/types.ts";
+import { isText, TEXT_LIMIT } from "../../model/types.ts";
 import type { Run } from "../translate/run.ts";
 import { labelOf, type Plain, refuse, UNSIGNED, type Word } from "./value.ts";
 import { attempted, boundOf, wordOf } from "./words.ts";

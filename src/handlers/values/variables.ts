@@ -1,13 +1,14 @@
 /** The traced program's variables in a handler. A path is only noted until its value is needed. */
+
 import { stackNumber } from "../../compile/actions/stack.ts";
 import { word } from "../../compile/ir/words.ts";
 import { type Bound, bytesOf, integerOf, isInteger, isSigned, refuseAbsent } from "../../compile/values/place.ts";
 import { spanOf } from "../../compile/values/pointers.ts";
-import { isText } from "../../compile/values/text.ts";
 import { binary, type Expr, select } from "../../model/expression.ts";
 import type { Place } from "../../model/plan.ts";
 import type { Step } from "../../model/request.ts";
 import type { ValueType } from "../../model/types.ts";
+import { isText } from "../../model/types.ts";
 import type { Run } from "../translate/run.ts";
 import { type Bounds, exactly } from "./integers.ts";
 import { none, type Path, type Plain, type Route, refuse, SIGNED, UNSIGNED, type Value, type Word } from "./value.ts";

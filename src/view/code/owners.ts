@@ -2,13 +2,14 @@
  * Ties each step to the life of the probe that it belongs to. A slot or a trampoline is written before
  * anything leads to it, but it holds a copy of the probed instruction and mostly a jump back to the next.
  */
+
 import { Decoder, LONGEST_INSTRUCTION } from "../../arch/x86/decoder.ts";
-import { Opcode } from "../../arch/x86/opcodes.ts";
+import { JUMP_SIZE, Opcode } from "../../arch/x86/opcodes.ts";
 import type { Address } from "../../model/address.ts";
 import type { CodeChange, CodePlace, Step } from "../../model/code.ts";
 import type { Poke } from "../../model/records.ts";
 import { hexOf } from "./listing.ts";
-import { JUMP_SIZE, stepOf, targetOf } from "./steps.ts";
+import { stepOf, targetOf } from "./steps.ts";
 import type { CodeTimeline } from "./timeline.ts";
 
 interface Life {

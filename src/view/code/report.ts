@@ -1,8 +1,9 @@
 /** The timeline as it is shown, in a terminal or on a page: each probe's life, disassembled. */
+
 import type { CodeChange, CodePlace, CodeReport, ShownChange } from "../../model/code.ts";
+import { groupBy } from "../../model/groups.ts";
 import type { Format } from "../../model/payload.ts";
 import type { StreamHeader } from "../../model/records.ts";
-import { groupBy } from "../labels.ts";
 import { changedCode } from "./listing.ts";
 import { explainChanges } from "./owners.ts";
 import type { CodeTimeline } from "./timeline.ts";

@@ -1,11 +1,12 @@
 /** `sonde code`: every change to machine code, and the code as it was at one moment. */
+
 import { formatAddress } from "../../model/address.ts";
 import { type CodeChange, type CodePlace, type Instruction, placeText, type ShownChange } from "../../model/code.ts";
+import { groupBy } from "../../model/groups.ts";
 import type { CodeSymbol, RecordStream, StreamHeader, Time } from "../../model/records.ts";
 import { formatCount, plural } from "../../model/units.ts";
 import { escapeText } from "../escape.ts";
 import { toJson } from "../json.ts";
-import { groupBy } from "../labels.ts";
 import { alignRows } from "../layout.ts";
 import { notice, type Output } from "../output.ts";
 import { readStream, showSummary, type ViewOptions } from "../summary.ts";

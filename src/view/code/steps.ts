@@ -1,13 +1,12 @@
 /** Says which step of a probe's life a poke is, from its bytes and from where it is and leads. */
+
 import { LONGEST_INSTRUCTION } from "../../arch/x86/decoder.ts";
-import { Opcode } from "../../arch/x86/opcodes.ts";
+import { JUMP_SIZE, Opcode, SHORT_JUMP_SIZE } from "../../arch/x86/opcodes.ts";
 import type { Address } from "../../model/address.ts";
 import type { Step } from "../../model/code.ts";
 import type { Poke } from "../../model/records.ts";
 import type { CodeTimeline } from "./timeline.ts";
 
-export const JUMP_SIZE = 5;
-const SHORT_JUMP_SIZE = 2;
 const SLOT_PAGE = "kprobe_insn_page";
 /** ftrace's call is a function's first instruction, or follows its `endbr64`. */
 const FTRACE_OFFSETS = [0, 4];

@@ -1,8 +1,10 @@
 /** Runs a view of tallies: redrawn on a terminal or printed at intervals while they grow, then once for good. */
+
 import type { HitBatch, RecordStream, Tallies } from "../../model/records.ts";
 import { toJson } from "../json.ts";
 import type { Output } from "../output.ts";
 import { readStream, showSummary, type ViewOptions } from "../summary.ts";
+import { REDRAW_SECONDS } from "../terminal.ts";
 import type { Grouping } from "./groups.ts";
 import { Panel } from "./panel.ts";
 
@@ -20,8 +22,6 @@ export interface TallyView {
   records(tallies: Omit<Tallies, "type">): Iterable<object>;
   lines(tallies: Omit<Tallies, "type">): Iterable<string>;
 }
-
-const REDRAW_SECONDS = 0.25;
 
 /** Timers fire a little early or late, and a source's own timer must not just miss each turn. */
 const SLACK = 0.9;

@@ -1,10 +1,12 @@
 /** BTF from gcc, whole and damaged. */
+
 import fs from "node:fs";
 import fc from "fast-check";
 import { expect, type TestContext } from "vitest";
 import { Btf } from "../../../src/binary/btf/btf.ts";
 import { SondeError } from "../../../src/model/errors.ts";
 import { needs } from "../../support/needs.ts";
+import { SEED } from "../../support/random.ts";
 import { scratch, shell } from "../../support/run.ts";
 
 const SOURCE = `#include <stddef.h>
@@ -37,5 +39,5 @@ export function fuzzBtf(context: TestContext, rounds: number): void {
       expect(error).toBeInstanceOf(SondeError);
     }
   });
-  fc.assert(property, { seed: Number(process.env.SONDE_SEED ?? 1), numRuns: rounds });
+  fc.assert(property, { seed: SEED, numRuns: rounds });
 }

@@ -1,10 +1,12 @@
 /** What goes wrong around a run, tried through the command line. */
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { needs } from "../../support/needs.ts";
+import { SEED } from "../../support/random.ts";
 import { jsonLines, run, SONDE, scratch, shell, sonde } from "../../support/run.ts";
 
 const folder = scratch();
@@ -57,7 +59,7 @@ test.for([
   ["latency", "step", "--by", "text"],
   ["graph", "step"],
 ])("%s ends well when the program scribbles on the shared memory", (args) => {
-  const seed = process.env.SONDE_SEED ?? "1";
+  const seed = `${SEED}`;
   const command = [prog, "scribble", seed, ...(args[0] === "trace" ? ["out"] : [])];
   const { status, stdout, stderr } = sonde(folder, [...args, ...JUMP, "-o", "out", "--", ...command]);
   expect(stderr).not.toMatch(NO_TRACE);

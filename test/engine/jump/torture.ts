@@ -1,4 +1,5 @@
 /** The torture suite. `SONDE_SEED` repeats a run's random choices. */
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -7,6 +8,7 @@ import fc from "fast-check";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { readMaps } from "../../../src/linux/proc.ts";
 import { ProcessMemory } from "../../../src/linux/process-memory.ts";
+import { SEED } from "../../support/random.ts";
 import { jsonLines, run, SONDE, scratch, shell, sonde } from "../../support/run.ts";
 import { addressOf, attach, programOf } from "./harness.ts";
 
@@ -76,7 +78,7 @@ const homesOf = (pid: number): number => readMaps(pid).filter(({ name }) => name
 export function torture({ attaches, kills, milliseconds }: Rounds): void {
   const folder = scratch({ "saboteur.c": SABOTEUR });
   const victim = `${folder}/victim`;
-  const seed = Number(process.env.SONDE_SEED ?? 1);
+  const seed = SEED;
   const random = (count: number, max: number): number[] =>
     fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed, numRuns: count });
   const PROBES = ["work n text", "work%return $retval", "inner"];

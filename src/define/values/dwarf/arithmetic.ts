@@ -18,7 +18,7 @@ export interface Entry {
   readonly high?: Expr;
 }
 
-export const GENERIC: BaseType = { size: 8, kind: "generic" };
+const GENERIC: BaseType = { size: 8, kind: "generic" };
 const ZERO = constant(0);
 
 export function baseType(die: Die | undefined): BaseType {

@@ -1,16 +1,16 @@
 /** Recovers a parameter that the compiler removed from a clone, from what its callers say they would have passed. */
+
 import { registersOf, X86 } from "../../../arch/registers.ts";
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
 import type { Address } from "../../../model/address.ts";
-import { binary, type Expr, load, register, select } from "../../../model/expression.ts";
+import { binary, type Expr, load, register, select, UNAVAILABLE } from "../../../model/expression.ts";
 import { absent, inMemory, inWord, OPTIMISED_OUT } from "../operand.ts";
 import { Unknowable } from "./arithmetic.ts";
 import { evaluateValue, type Frame } from "./evaluate.ts";
 import type { SiteFrame } from "./site-frame.ts";
 
 const MOST_CALLERS = 100;
-const UNAVAILABLE: Expr = { op: "unavailable" };
 
 interface Call {
   readonly die: Die;

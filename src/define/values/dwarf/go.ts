@@ -2,11 +2,13 @@
  * Makes up for what Go's compiler leaves out of DWARF: blank parameters, the padding between the
  * pieces of a value, and the pieces of its unused parts. Unoptimised code has too much padding instead.
  */
-import { alignUp, type Leaf, type Passing } from "../../../arch/conventions/convention.ts";
+
+import type { Leaf, Passing } from "../../../arch/conventions/convention.ts";
 import type { Binary } from "../../../binary/binary.ts";
 import { At, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die, Operation } from "../../../binary/dwarf/types.ts";
 import { goArgumentBytes } from "../../../binary/go-functions.ts";
+import { alignUp } from "../../../model/address.ts";
 import { assign } from "../convention.ts";
 import { shapeOf } from "../shape.ts";
 import { Unknowable } from "./arithmetic.ts";

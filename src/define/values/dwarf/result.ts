@@ -1,5 +1,5 @@
 /** `$retval`. */
-import { alignUp } from "../../../arch/conventions/convention.ts";
+import { alignUp } from "../../../model/address.ts";
 import { VALUE_SIZE_LIMIT } from "../../../model/types.ts";
 import { resultLocations } from "../convention.ts";
 import { absent, type Location, type Operand, partsOf, UnknownValue } from "../operand.ts";

@@ -1,6 +1,8 @@
 /** DWARF's types as source types. */
+
 import { At, Encoding, Tag } from "../../../binary/dwarf/constants.ts";
 import type { Die } from "../../../binary/dwarf/types.ts";
+import { once } from "../../../model/once.ts";
 import { NESTING_LIMIT } from "../members.ts";
 import { type Language, type SourceMember, type SourceType, type SourceVariants, VOID } from "../source-type.ts";
 import { copiesByCode } from "./cxx-classes.ts";
@@ -22,14 +24,6 @@ export function sourceType(die: Die | undefined, depth = 0): SourceType {
     known.set(die, type);
   }
   return type;
-}
-
-function once<T>(compute: () => T): () => T {
-  let result: { value: T } | undefined;
-  return () => {
-    result ??= { value: compute() };
-    return result.value;
-  };
 }
 
 function opaque(name: string, size: number, reason: string): SourceType & { kind: "opaque" } {

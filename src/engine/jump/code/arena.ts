@@ -1,13 +1,14 @@
 /** Lays out one object's arena for the address that it got, and the patches that lead into it. */
+
 import { Assembler, imm, Label } from "../../../arch/x86/assembler.ts";
 import { Decoder } from "../../../arch/x86/decoder.ts";
-import { emitMoved, GROWTH_LIMIT, JUMP_SIZE, SHORT_JUMP_SIZE } from "../../../arch/x86/moving.ts";
-import { Opcode } from "../../../arch/x86/opcodes.ts";
+import { emitMoved, GROWTH_LIMIT } from "../../../arch/x86/moving.ts";
+import { JUMP_SIZE, Opcode, SHORT_JUMP_SIZE } from "../../../arch/x86/opcodes.ts";
 import { RED_ZONE } from "../../../arch/x86/thread-state.ts";
 import type { Window } from "../../../arch/x86/windows.ts";
 import type { Hook } from "../../../compile/program.ts";
-import { PAGE_SIZE } from "../../../linux/memory.ts";
 import type { Address } from "../../../model/address.ts";
+import { alignUp, PAGE_SIZE } from "../../../model/address.ts";
 import { ARENA_HEADER_SIZE, ORIGIN_SIZE } from "../layout.ts";
 import { type Change, JOURNAL_ENTRY_SIZE } from "../process/journal.ts";
 import type { Subject } from "../subject.ts";
@@ -51,7 +52,7 @@ export function arenaSize(subject: Subject, runtime: Runtime): number {
   for (const { before, after } of subject.stubs.values()) size += (before.length + after.length) * STUB_SIZE;
   for (const { steps } of subject.windows)
     size += (steps.length + 1) * (GROWTH_LIMIT + ORIGIN_SIZE) + 2 * JOURNAL_ENTRY_SIZE;
-  return Math.ceil(size / PAGE_SIZE) * PAGE_SIZE;
+  return alignUp(size, PAGE_SIZE);
 }
 
 /** A window is patched after those whose jumps lead into it, and after the one that makes room for its island. */

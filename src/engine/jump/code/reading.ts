@@ -1,4 +1,5 @@
 /** The services that read the program's memory. They never fault: a fault with sonde gone would kill it. */
+
 import { constants } from "node:os";
 import {
   at,
@@ -20,7 +21,7 @@ import {
   rsp,
 } from "../../../arch/x86/assembler.ts";
 import { emitSyscall } from "../../../arch/x86/syscalls.ts";
-import { PAGE_SIZE } from "../../../linux/memory.ts";
+import { PAGE_SIZE } from "../../../model/address.ts";
 import { Forbidden, Wiped } from "../layout.ts";
 import { type Context, framed, header, jumpIfForbidden } from "./context.ts";
 

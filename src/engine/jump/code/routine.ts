@@ -2,6 +2,7 @@
  * Translates a routine's eBPF to x86-64. It is called from a trampoline with the red zone skipped and the
  * offset of the hook's row pushed, and it saves only the registers that it changes.
  */
+
 import {
   type Assembler,
   absolute,
@@ -22,6 +23,7 @@ import {
   rsp,
 } from "../../../arch/x86/assembler.ts";
 import type { Instruction, Operand, Register, Routine, Service } from "../../../compile/ebpf/instructions.ts";
+import { alignUp } from "../../../model/address.ts";
 import type { Comparison } from "../../../model/expression.ts";
 import { type Context, framed, header, jumpIfUntraced } from "./context.ts";
 import { emitRegister, type Frame, needsAllFlags } from "./registers.ts";
@@ -189,7 +191,7 @@ export function emitRoutine(context: Context, routine: Routine): number {
   const all = flatten(routine.code);
   const saved = [...new Set(all.flatMap(changedBy))].filter((register) => register !== rax);
   const allFlags = all.some((each) => each.op === "register" && needsAllFlags(each.number));
-  const size = Math.ceil(routine.frameSize / 8) * 8;
+  const size = alignUp(routine.frameSize);
   const slot = (index: number): Memory => at(rsp, size + 8 * index);
   const slots = new Map(saved.toReversed().map((register, index) => [register, slot(index)]));
   slots.set(rax, slot(saved.length + 1));

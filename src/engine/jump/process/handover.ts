@@ -1,19 +1,25 @@
 /** Gives a stopped process a descriptor for one of sonde's files. */
+
 import fs from "node:fs";
 import { constants } from "node:os";
 import { libc } from "../../../linux/libc.ts";
 import { ProcessHandle } from "../../../linux/pidfd.ts";
 import type { ProcessMemory } from "../../../linux/process-memory.ts";
+import {
+  CONTROL,
+  CONTROL_SIZE,
+  MESSAGE,
+  MESSAGE_SIZE,
+  MessageFlag,
+  rightsTo,
+  SCM_RIGHTS,
+  Socket,
+} from "../../../linux/socket.ts";
 import { cString, pack } from "../../../linux/struct.ts";
 import { SystemError } from "../../../linux/syscall.ts";
 import type { Injector } from "./injector.ts";
 
 const CLOSE_ON_EXEC = 0x80000;
-const Socket = { unix: 1, datagram: 2, level: 1, rights: 1, noWait: 0x40, closeOnExec: 0x40000000 } as const;
-const MESSAGE = { control: [32, 8], controlSize: [40, 8] } as const;
-const MESSAGE_SIZE = 56;
-const RIGHTS = { size: [0, 8], level: [8, 4], type: [12, 4], descriptor: [16, 4] } as const;
-const RIGHTS_SIZE = 20;
 
 function seesSondesProc(tid: number): boolean {
   return ["ns/pid", "ns/mnt", "root"].every(
@@ -24,28 +30,23 @@ function seesSondesProc(tid: number): boolean {
 /** Sonde borrows one end of a socket pair that the process makes. Containers forbid that to the unprivileged. */
 function sendOverSocket(injector: Injector, memory: ProcessMemory, pid: number, descriptor: number): number {
   const { scratch } = injector;
-  injector.call("socketpair", Socket.unix, Socket.datagram | CLOSE_ON_EXEC, 0, scratch);
+  injector.call("socketpair", Socket.unix, Socket.datagram | Socket.closeOnExec, 0, scratch);
   const [sending, receiving] = [memory.integer(scratch, 4), memory.integer(scratch + 4, 4)];
   try {
     using handle = new ProcessHandle(pid);
     const borrowed = handle.borrow(sending);
-    const rights = pack(RIGHTS, RIGHTS_SIZE, {
-      size: RIGHTS_SIZE,
-      level: Socket.level,
-      type: Socket.rights,
-      descriptor,
-    });
+    const rights = rightsTo([descriptor]);
     try {
-      libc("sendmsg", borrowed, pack(MESSAGE, MESSAGE_SIZE, { control: rights, controlSize: RIGHTS_SIZE }), 0);
+      libc("sendmsg", borrowed, pack(MESSAGE, MESSAGE_SIZE, { control: rights, controlSize: rights.length }), 0);
     } finally {
       fs.closeSync(borrowed);
     }
     const control = scratch + MESSAGE_SIZE;
-    memory.write(scratch, pack(MESSAGE, MESSAGE_SIZE + RIGHTS_SIZE, { control, controlSize: RIGHTS_SIZE }));
-    injector.call("recvmsg", receiving, scratch, Socket.noWait | Socket.closeOnExec);
-    if (memory.integer(control + RIGHTS.type[0], 4) !== Socket.rights)
+    memory.write(scratch, pack(MESSAGE, MESSAGE_SIZE + rights.length, { control, controlSize: rights.length }));
+    injector.call("recvmsg", receiving, scratch, MessageFlag.noWait | MessageFlag.closeOnExec);
+    if (memory.integer(control + CONTROL.type[0], 4) !== SCM_RIGHTS)
       throw new SystemError("recvmsg", constants.errno.EMFILE);
-    return memory.integer(control + RIGHTS.descriptor[0], 4);
+    return memory.integer(control + CONTROL_SIZE, 4);
   } finally {
     for (const end of [sending, receiving]) injector.attempt("close", end);
   }

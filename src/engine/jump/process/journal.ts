@@ -1,9 +1,9 @@
 /** Changes to a process's code: making them, undoing them, and the record of them that its arena keeps. */
-import { JUMP_SIZE } from "../../../arch/x86/moving.ts";
-import { PAGE_SIZE } from "../../../linux/memory.ts";
+import { JUMP_SIZE } from "../../../arch/x86/opcodes.ts";
 import type { ProcessMemory } from "../../../linux/process-memory.ts";
 import { member } from "../../../linux/struct.ts";
 import type { Address } from "../../../model/address.ts";
+import { PAGE_SIZE } from "../../../model/address.ts";
 
 /** With no bytes, it stands for a USDT semaphore that was raised. */
 export interface Change {

@@ -1,5 +1,7 @@
 /** What the parts of a linked program agree on: registers, stack slots, maps, and the kind of hook. */
+
 import type { Register } from "../../../compile/ebpf/instructions.ts";
+import { alignUp } from "../../../model/address.ts";
 import type { Assembler } from "./assembler.ts";
 
 /** The engine's registers. In a loop's callback, `OUTER_FRAME` stands for the main function's r10. */
@@ -13,7 +15,7 @@ const SLOTS = ["context", "row", "thread", "threadPointer", "first", "second"] a
 export type Slot = (typeof SLOTS)[number];
 
 export function slotOffsets(frameSize: number): Readonly<Record<Slot, number>> {
-  const top = -Math.ceil(frameSize / 8) * 8;
+  const top = -alignUp(frameSize);
   return Object.fromEntries(SLOTS.map((name, index) => [name, top - 8 * (index + 1)])) as Record<Slot, number>;
 }
 

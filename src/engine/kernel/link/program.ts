@@ -1,8 +1,9 @@
 /** Links routines into one BPF program, which finds the row of the hook that was hit and runs its routine. */
+
 import { X86 } from "../../../arch/registers.ts";
 import { BREAKPOINT_LENGTH, savedRegisterOffset, THREAD_POINTER_MEMBER } from "../../../arch/x86/uprobes.ts";
 import type { Routine } from "../../../compile/ebpf/instructions.ts";
-import { PAGE_SIZE } from "../../../linux/memory.ts";
+import { PAGE_SIZE } from "../../../model/address.ts";
 import { Assembler, imm, Label } from "./assembler.ts";
 import {
   CONTEXT,

@@ -1,8 +1,9 @@
 /** The services that routines ask for, made of the kernel's helpers. */
+
 import { X86 } from "../../../arch/registers.ts";
 import { savedRegisterOffset } from "../../../arch/x86/uprobes.ts";
 import type { Service } from "../../../compile/ebpf/instructions.ts";
-import { PAGE_SIZE } from "../../../linux/memory.ts";
+import { PAGE_SIZE } from "../../../model/address.ts";
 import { PAYLOAD_LIMIT } from "../../../model/payload.ts";
 import { type Helper, imm, Label } from "./assembler.ts";
 import { CONTEXT, forget, SCRATCH, type Writer } from "./conventions.ts";

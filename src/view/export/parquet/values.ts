@@ -1,10 +1,11 @@
 /** Gives each recorded value a column of a type that holds it at every site. */
+
 import { type Decoded, decodeValues, findText, readSafeInteger } from "../../../model/decode.ts";
+import { groupBy } from "../../../model/groups.ts";
 import { Fault, type Field, type Format } from "../../../model/payload.ts";
 import { isText, type ValueType } from "../../../model/types.ts";
 import type { ByteWriter } from "../../bytes.ts";
 import { toJson } from "../../json.ts";
-import { groupBy } from "../../labels.ts";
 import { Column, type ColumnKind, writeInt64, writeText } from "./column.ts";
 
 /** An unsigned integer of less than 64 bits fits either kind of integer column. */
