@@ -66,6 +66,8 @@ export class Stacks {
   readonly code: MappedCode;
   private readonly unwinder = new Unwinder();
   private readonly spaces = new Map<number, Space>();
+  /** The frames of some code, at the address that it had last. */
+  private readonly placed = new WeakMap<Code, Stack>();
   private pid = NaN;
   private space: Space = { mappings: [] };
   private paths = 0;
@@ -173,13 +175,25 @@ export class Stacks {
 
   stackOf(path: Path): Stack {
     if (!path.stack) {
-      const parts: StackFrame[][] = [];
-      for (let at = path; at.callee; at = at.callee)
-        parts.push(at.code.frames.map((frame) => ({ ...frame, address: at.address })));
-      path.stack = parts.reverse().flat();
-      this.paths += parts.length;
+      const stack: StackFrame[] = [];
+      for (let at = path; at.callee; at = at.callee) {
+        const frames = this.framesOf(at);
+        for (let index = frames.length; index-- > 0; ) stack.push(frames[index]!);
+      }
+      path.stack = stack.reverse();
+      this.paths += path.depth;
     }
     return path.stack;
+  }
+
+  /** An interpreter has a great many stacks of few frames. They share objects, by which a recording knows them. */
+  private framesOf({ code, address }: Path): Stack {
+    let frames = this.placed.get(code);
+    if (frames?.[0]?.address !== address) {
+      frames = code.frames.map((frame) => ({ ...frame, address }));
+      this.placed.set(code, frames);
+    }
+    return frames;
   }
 
   /** @param addresses innermost first: a program counter, then return addresses. Negative ones are the kernel's. */
