@@ -1,6 +1,7 @@
 /** Sees a live session through: the signals that end it, and COMMAND's exit status. */
 import { constants } from "node:os";
 import { inForeground } from "../api/foreground.ts";
+import { interruptibly } from "../api/interruption.ts";
 import type { Session } from "../api/session.ts";
 import type { Target } from "../model/request.ts";
 
@@ -27,10 +28,10 @@ export async function attend<Live extends Pick<Session, "stop" | "pid" | "ended"
   };
   for (const signal of ENDING) process.on(signal, end);
   try {
-    const starting = start();
+    const starting = interruptibly(ENDING, start);
     await starting.catch(() => {});
-    // A signal that came while probes were being placed is seen only on a turn of the event loop.
-    await new Promise(setImmediate);
+    // A signal that came while probes were being placed is seen only on a whole turn of the event loop.
+    await new Promise((resolve) => setImmediate(setImmediate, resolve));
     await using started = await (early ? starting.catch(() => undefined) : starting);
     if (!started || (early && running)) {
       process.exitCode = 128 + constants.signals[early!];

@@ -5,8 +5,8 @@ import { foreign } from "./syscall.ts";
 
 /** The C library's `struct sigaction`. */
 const Action = { handler: 0, flags: 136, size: 152 } as const;
-const Handler = { default: 0n, ignore: 1n } as const;
-const Flag = { restart: 0x10000000, resetHandler: 0x80000000 } as const;
+const Handler = { ignore: 1n } as const;
+const RESTART = 0x10000000;
 
 /** Gives the action that the signal had. */
 function exchange(signal: NodeJS.Signals, action?: Buffer): Buffer {
@@ -20,27 +20,35 @@ function handlerOf(signal: NodeJS.Signals): bigint {
 }
 
 /**
- * Holds back some signals, and raises the one that came when it is disposed of. Their handler meanwhile is a function
- * without effect, which the kernel removes after one use: that is the sign.
+ * Holds back some signals, and raises the one that came when it is disposed of. Their handler meanwhile is the C
+ * library's `sigignore`, so a signal that has come is ignored from then on: that is the sign.
  */
 export class HeldSignals implements Disposable {
+  /** An outer holder catches what comes before an inner one exists. */
+  private static readonly all = new Set<HeldSignals>();
   private readonly before: ReadonlyMap<NodeJS.Signals, Buffer>;
 
   constructor(signals: readonly NodeJS.Signals[]) {
     const once = Buffer.alloc(Action.size);
-    once.writeBigUInt64LE(BigInt(foreign().libc.func("dlsym", "ulong", ["long", "str"])(0, "getpid")), Action.handler);
-    once.writeUInt32LE(Flag.restart + Flag.resetHandler, Action.flags);
+    once.writeBigUInt64LE(
+      BigInt(foreign().libc.func("dlsym", "ulong", ["long", "str"])(0, "sigignore")),
+      Action.handler,
+    );
+    once.writeUInt32LE(RESTART, Action.flags);
     const heeded = signals.filter((signal) => handlerOf(signal) !== Handler.ignore);
     this.before = new Map(heeded.map((signal) => [signal, exchange(signal, once)]));
+    HeldSignals.all.add(this);
   }
 
   get came(): boolean {
-    return [...this.before.keys()].some((signal) => handlerOf(signal) === Handler.default);
+    const held = [...HeldSignals.all].flatMap(({ before }) => [...before.keys()]);
+    return held.some((signal) => handlerOf(signal) === Handler.ignore);
   }
 
   [Symbol.dispose](): void {
+    HeldSignals.all.delete(this);
     for (const [signal, action] of this.before)
-      if (exchange(signal, action).readBigUInt64LE(Action.handler) === Handler.default)
+      if (exchange(signal, action).readBigUInt64LE(Action.handler) === Handler.ignore)
         process.kill(process.pid, signal);
   }
 }

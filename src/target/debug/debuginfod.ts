@@ -54,6 +54,7 @@ function noteMiss(file: string): void {
 /** Asks one server. The file appears only when it is whole and of the right build. */
 function fetchInto(file: string, server: string, id: string, progress: Notify): Outcome {
   using signals = new HeldSignals(["SIGINT", "SIGTERM", "SIGHUP"]);
+  if (signals.came) return { kind: "interrupted" };
   const partial = partialName(file);
   try {
     fs.writeFileSync(partial, "", { flag: "wx", mode: 0o600 });

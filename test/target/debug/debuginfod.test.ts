@@ -113,3 +113,13 @@ test.for([
   child.kill(signal);
   expect([await ended, cached()]).toMatchObject([{ status, stdout: "" }, ""]);
 });
+
+test("a signal that comes before a download keeps it from starting", async (context) => {
+  const { folder, requests, start } = await setUp(context, () => {});
+  const script = `import { probe } from "sonde";
+    process.kill(process.pid, "SIGINT");
+    probe("twice n", () => {});`;
+  fs.writeFileSync(`${folder}/script.ts`, script);
+  const ended = await start(["run", "script.ts", "--", "./app"], { DEBUGINFOD_TIMEOUT: "2" }).ended;
+  expect([ended, requests]).toMatchObject([{ status: 130, stdout: "" }, []]);
+});
