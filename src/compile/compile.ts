@@ -1,6 +1,7 @@
 /** A plan and a job to a program for an engine, with what is needed to read its shared memory. */
 import { SondeError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
+import { stampsIn } from "./actions/loads.ts";
 import type { Routine } from "./ebpf/instructions.ts";
 import { lower } from "./ebpf/lower.ts";
 import type { Job, Message } from "./hit.ts";
@@ -119,7 +120,7 @@ export function compile(plan: Plan, job: Job, traits: EngineTraits): Compiled {
   });
   return {
     plan,
-    program: { objects: plan.objects, hooks, routines, memorySize: layout.size },
+    program: { objects: plan.objects, hooks, routines, memorySize: layout.size, stamps: stampsIn(layout.regions) },
     regions: layout.regions,
     messages: kinds.bySite.map((kind) => kind.messages),
   };

@@ -21,6 +21,8 @@ export interface Program {
   readonly routines: readonly Routine[];
   /** Bytes of zeroed memory, shared by every traced thread and by sonde. A multiple of the page size. */
   readonly memorySize: number;
+  /** Where in that memory the engine stamps the addresses of new libraries: see `actions/loads.ts`. */
+  readonly stamps?: number | undefined;
 }
 
 /** Code to run just before an instruction does. */

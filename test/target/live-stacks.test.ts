@@ -94,14 +94,15 @@ describe.for(["jump", "kernel"])("with the %s engine", (engine) => {
 
   test("a library that is loaded where another was has its own names", (context) => {
     const words = live(context, "reload");
-    const plugin = "volatile int sink; void NAME(void (*call)(void)) { call(); sink++; }";
+    const plugin = `asm(".text; .skip 600000"); volatile int sink; void NAME(void (*call)(void)) { volatile char pad[SIZE]; pad[0] = 0; call(); sink++; }`;
+    // The calls return to the same address, far into the library, in frames of different sizes.
     shell(
       folder,
-      `for name in one two; do echo '${plugin}' | gcc -O2 -shared -fPIC -DNAME=$name -o $name.so -xc -; done`,
+      `size=16; for name in one two; do size=$((size * 2)); echo '${plugin}' | gcc -O2 -shared -fPIC -DSIZE=$size -DNAME=$name -o $name.so -xc -; done`,
     );
     const expected = { [`leaf one main ${START}`]: 1200, [`leaf two main ${START}`]: 1200 };
     expect(stacksOf(["trace", "leaf", ...words])).toEqual(expected);
-    if (engine === "jump") expect(stacksOf(["count", "leaf", ...words])).toEqual(expected);
+    expect(stacksOf(["count", "leaf", ...words])).toEqual(expected);
   });
 
   test("a stack that is too deep, or runs into code without call-frame information, says so", (context) => {

@@ -18,6 +18,7 @@ import { claim, find, keyOf, slotsOf } from "../memory/slots.ts";
 import { Digest } from "../values/digest.ts";
 import { wordOffset } from "../values/payload.ts";
 import { LINK_RANGE } from "../values/pointers.ts";
+import { stampIndex, stampsOf } from "./loads.ts";
 import { copyPayload } from "./record.ts";
 import { StackWindow, WINDOW_LIMIT } from "./stack-window.ts";
 
@@ -59,9 +60,11 @@ const COPY_LIMIT = PAYLOAD_LIMIT - StackRecord.frames - 8 * (KERNEL_FRAME_LIMIT 
 /** A copy starts at the probe's frame, whose registers are all known, unless the rules have led further than this. */
 const NEARBY = 4096;
 
+const PID_BITS = 22;
+
 /** The address is a caller's return address less one, so that it is inside the call. */
-export function ruleKey(pid: Expr, address: Expr): Expr {
-  return keyOf(pid, shl(address, 3));
+export function ruleKey(pid: Expr, address: Expr, stamp: Expr): Expr {
+  return keyOf(add(pid, shl(stamp, PID_BITS)), shl(address, 3));
 }
 
 function rulesOf(layout: Layout): SlotRegion {
@@ -89,15 +92,24 @@ function append({ code, room, end, digest }: Unwinding, value: Expr): void {
   digest.add(value);
 }
 
-function unwind(unwinding: Unwinding, rules: SlotRegion, inProcess: boolean, stuck: Label): void {
+/** An engine that runs in the process holds it while a library comes or goes, and needs no stamps. */
+function stampAt({ code, pid, digest }: Unwinding, layout: Layout, address: Expr): Expr {
+  if (layout.traits.inProcess) return word(0);
+  const stamp = code.let(at(shared(stampsOf(layout).offset, stampIndex(pid, address), 8)));
+  digest.add(stamp);
+  return stamp;
+}
+
+function unwind(unwinding: Unwinding, layout: Layout, stuck: Label): void {
   const { code, room, pid, sp, bp } = unwinding;
+  const rules = rulesOf(layout);
   code.set(sp, at(room, savedAt(X86.sp)));
   code.set(bp, at(room, savedAt(X86.bp)));
   const inside = code.mutable(at(room, savedAt(X86.ip)));
-  const window = new StackWindow(code, add(room, WINDOW_AT), sp, inProcess);
+  const window = new StackWindow(code, add(room, WINDOW_AT), sp, layout.traits.inProcess === true);
   append(unwinding, inside);
   code.count(USER_FRAME_LIMIT - 1, 1, (_, done) => {
-    const rule = find(code, rules, code.let(ruleKey(pid, inside)), stuck);
+    const rule = find(code, rules, code.let(ruleKey(pid, inside, stampAt(unwinding, layout, inside))), stuck);
     const base = code.let(at(rule, Rule.base, 1));
     code.jumpIf(eq(base, RuleBase.unknown), stuck);
     code.jumpIf(eq(base, RuleBase.outermost), done);
@@ -170,7 +182,7 @@ export function stackNumber(hit: Hit, lost: Label): Expr {
             for (let index = 0; index < STACK_REGISTERS && !hit.inKernel; index++) {
               code.store(room, savedAt(index), index === X86.ip ? hit.counter : register(index));
             }
-            unwind(unwinding, rulesOf(layout), layout.traits.inProcess === true, stuck);
+            unwind(unwinding, layout, stuck);
           });
           digest.add(or(shl(unwinding.pid, 32), hit.index));
           // Another library may come to lie at the same addresses.

@@ -6,9 +6,9 @@ import { EngineRefusal } from "../../model/errors.ts";
 import { openBinary } from "../../target/binaries.ts";
 import { kernelOffset } from "./environment.ts";
 import { placeKernelHooks, placeTracepoint } from "./kernel-hooks.ts";
-import type { TaskFilter } from "./link/conventions.ts";
 import { registersRead } from "./link/program.ts";
 import { canRead } from "./link/routine.ts";
+import { stampLoads } from "./loads.ts";
 import type { Placing } from "./placing.ts";
 import { placeUserHooks } from "./user-hooks.ts";
 import { type UserSpot, userSpot } from "./user-spots.ts";
@@ -46,7 +46,7 @@ export function unplaceable(program: Program): Map<number, string> {
 }
 
 export function placeHooks(placing: Placing): void {
-  const { program, tasks } = placing;
+  const { program } = placing;
   const spots = [...userSpots(program).values()].map((spot) => {
     if (typeof spot === "string") throw new EngineRefusal(spot);
     return spot;
@@ -55,12 +55,12 @@ export function placeHooks(placing: Placing): void {
     const own = spots.filter(({ hook }) => hook.object === index);
     if (object.kind === "file" && own.length > 0) placeUserHooks(placing, object.path, own);
   });
+  if (program.stamps !== undefined) stampLoads(placing, program.stamps);
 
   const objectOf = (hook: Hook) => program.objects[hook.object]!;
   const rest = program.hooks.filter((hook) => objectOf(hook).kind !== "file");
   if (rest.length === 0) return;
-  const filter: TaskFilter =
-    tasks.kind === "command" ? { kind: "members", map: placing.descendants(tasks.pid) } : placing.filter;
+  const filter = placing.everyTask();
   const inCode = rest.filter((hook) => objectOf(hook).kind !== "tracepoint");
   if (inCode.length > 0) placeKernelHooks(placing, inCode, filter);
   for (const hook of rest) {

@@ -56,6 +56,12 @@ export class Placing {
     return tasks.kind === "system" ? { kind: "except", pid: process.pid } : { kind: "only", pid: tasks.pid };
   }
 
+  /** For a program that runs whatever task hits it. */
+  everyTask(): TaskFilter {
+    const { tasks } = this;
+    return tasks.kind === "command" ? { kind: "members", map: this.descendants(tasks.pid) } : this.filter;
+  }
+
   *load<Placed extends Spot>(spots: readonly Placed[], dispatch: Dispatch<Placed>): Generator<Batch<Placed>> {
     for (const batch of loadBatches(this.program, this.environment, spots, dispatch)) {
       this.descriptors.keep(batch.program);

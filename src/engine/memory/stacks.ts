@@ -1,6 +1,7 @@
 /** Turns the stacks that probes send into frames, and teaches the probes the rules that unwinding them took. */
 
 import { Register, simpleRule } from "../../binary/frames/unwind.ts";
+import { stampIndex } from "../../compile/actions/loads.ts";
 import { Rule, RuleBase, ruleKey, STACK_REGISTERS, StackRecord } from "../../compile/actions/stack.ts";
 import { Control, PROBE_LIMIT, SlotKey, type SlotRegion } from "../../compile/memory/layout.ts";
 import { type Address, addressFromHalves } from "../../model/address.ts";
@@ -21,13 +22,15 @@ export class StackReader {
   private readonly owners = new Map<number, number>();
   private numbering = true;
   private passing = [new Map<number, Path>(), new Map<number, Path>()] as const;
-  private readonly taught = new Map<number, Set<Address>>();
+  /** By process: the addresses that have a rule, each with its stamp at that time. */
+  private readonly taught = new Map<number, Map<Address, number>>();
   private rulesUsed = 0;
 
   constructor(
     private readonly memory: SharedMemory,
     private readonly rules: SlotRegion,
     private readonly numbers: SlotRegion,
+    private readonly stamps: number | undefined,
     readonly stacks: Stacks,
   ) {}
 
@@ -37,7 +40,7 @@ export class StackReader {
     this.stacks.note(record);
     const replaced = (address: Address): boolean =>
       record.type === "fork" || (address >= record.start && address < record.end);
-    if (![...(this.taught.get(record.pid) ?? [])].some(replaced)) return;
+    if (![...(this.taught.get(record.pid)?.keys() ?? [])].some(replaced)) return;
     this.forgetRules();
     const other = ({ start, end, name }: Mapping): boolean =>
       record.type === "mapping" && start < record.end && end > record.start && name !== record.name;
@@ -45,12 +48,14 @@ export class StackReader {
   }
 
   /** The same addresses now mean other code, and hits that are on their way still have the old numbers. */
-  private forgetNumbers({ type, pid }: Mapping | Fork): void {
+  private forgetNumbers(record: Mapping | Fork): void {
+    const { pid } = record;
     const { memory, numbers, known } = this;
     for (const [number, owner] of this.owners)
       if (owner === pid) known.set(number, this.stacks.again(pid, known.get(number)!));
-    // Counts at the probe cannot be put right. So if the engine hears of such a change late, each hit sends its stack.
-    if (type === "mapping" && memory.count(Control.unloads) === 0) this.numbering = false;
+    // Counts at the probe cannot be put right. So if the probes had no sign of the change, each hit sends its stack.
+    if (record.type === "mapping" && memory.count(Control.unloads) + this.stampAt(pid, record.start) === 0)
+      this.numbering = false;
     memory.longs[numbers.used / 8] = this.numbering ? 0n : BigInt(numbers.slots);
     this.empty(numbers);
   }
@@ -64,6 +69,7 @@ export class StackReader {
     const stated = memory.count(payload + StackRecord.copied);
     const copied = stated >= StackRecord.frames && stated + 8 * STACK_REGISTERS <= size ? stated : undefined;
     const inner = this.addresses(payload + StackRecord.frames, payload + (copied ?? size));
+    const number = memory.count(payload + StackRecord.number);
     let path = stacks.follow(pid, inner, site);
     if (copied !== undefined) {
       const copy = payload + copied + 8 * STACK_REGISTERS;
@@ -73,9 +79,8 @@ export class StackReader {
         stepped && !STEPPED.includes(number) ? NaN : word,
       );
       path = stacks.unwind(path, registers, memory.bytes.subarray(copy, payload + size));
-      for (let frame = path; frame.callee; frame = frame.callee) if (frame.address > 0) this.teach(pid, frame);
+      for (let frame = path; frame.callee; frame = frame.callee) if (frame.address > 0) this.teach(pid, frame, number);
     } else path = stacks.ended(path);
-    const number = memory.count(payload + StackRecord.number);
     if (this.passing[0].size >= PASSING) this.passing = [new Map(), this.passing[0]];
     const lasting = number % 2 === 0 && this.known.size < 2 * PASSING;
     (lasting ? this.known : this.passing[0]).set(number, path);
@@ -99,14 +104,23 @@ export class StackReader {
     this.rulesUsed = 0;
   }
 
-  private teach(pid: number, { inside: address, code }: Path): void {
+  private stampAt(pid: number, address: Address): number {
+    if (this.stamps === undefined) return 0;
+    const index = stampIndex(constant(pid), constant(address));
+    return index.op === "const" ? this.memory.count(this.stamps + 8 * Number(index.value)) : 0;
+  }
+
+  private teach(pid: number, { inside: address, code }: Path, number: number): void {
+    const stamp = this.stampAt(pid, address);
+    // Other code may have come since the stack was taken.
+    if (2 * stamp > number) return;
     if (this.rulesUsed > this.rules.slots / 2) this.forgetRules();
-    const taught = this.taught.get(pid) ?? new Set();
-    if (taught.has(address)) return;
-    this.taught.set(pid, taught.add(address));
+    const taught = this.taught.get(pid) ?? new Map<Address, number>();
+    if (taught.get(address) === stamp) return;
+    this.taught.set(pid, taught.set(address, stamp));
     this.rulesUsed++;
     const rule = simpleRule(code.step);
-    const key = ruleKey(constant(pid), constant(address));
+    const key = ruleKey(constant(pid), constant(address), constant(stamp));
     if (rule === undefined || key.op !== "const") return;
     const { longs, bytes } = this.memory;
     const { offset, slots, stride } = this.rules;

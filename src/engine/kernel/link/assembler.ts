@@ -144,6 +144,14 @@ export class Assembler {
     this.reachable = false;
   }
 
+  /** A loop that tests at its end. The verifier must be able to count its turns. */
+  repeatWhile(test: Comparison, left: Register, right: Operand, body: () => void): void {
+    const start = this.code.length;
+    body();
+    const jump = this.withOperand(Class.jmp | JUMPS[test], left, right);
+    if (jump) jump.offset = start - jump.index - 1;
+  }
+
   place(label: Label): void {
     for (const jump of label.jumps) {
       jump.offset = this.code.length - jump.index - 1;
