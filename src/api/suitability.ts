@@ -6,7 +6,7 @@ import { readsPerHit } from "../compile/cost.ts";
 import type { Plan, Site } from "../model/plan.ts";
 import { openBinary } from "../target/binaries.ts";
 import { ifReadable } from "../target/files.ts";
-import { executableOf, findProgram } from "../target/program.ts";
+import { executableOf, findProgram, mayStartPrograms } from "../target/program.ts";
 
 /**
  * In traps on an instruction that the kernel emulates. The jump engine asks whether a page is readable and
@@ -14,6 +14,7 @@ import { executableOf, findProgram } from "../target/program.ts";
  */
 const Cost = { steppedTrap: 10, kernelRead: 0.1, checkedRead: 0.3, copiedRead: 1.3 } as const;
 const SAMPLED_SITES = 64;
+const SAMPLED_WORDS = 32;
 const THREAD_STARTERS = ["pthread_create", "thrd_create", "clone"];
 const THREADLESS_LIBRARY = /^(libc|libm|libdl|librt|libgcc_s|libstdc\+\+)\.|^ld-/;
 /** `std::thread::_M_start_thread`. */
@@ -55,7 +56,16 @@ function hindersJumps({ dynamic }: Binary): boolean {
   return debugs || dynamic.needed.some((name) => name.startsWith("libseccomp."));
 }
 
+/** The jump engine does not follow Go, which a shell or the like may be told to start, as in `sh -c ./server`. */
+function startsGo(program: Binary, plan: Plan, args: readonly string[]): boolean {
+  if (args.length === 0 || !mayStartPrograms(program)) return false;
+  if (plan.objects.some((each) => each.kind === "file" && openBinary(each.path, each.name) === program)) return false;
+  const words = new Set(args.flatMap((arg) => arg.match(/[^\s;&|()<>"'`]+/g) ?? []).slice(0, SAMPLED_WORDS));
+  return [...words].some((word) => ifReadable(() => openBinary(findProgram(word)).go));
+}
+
 export function suitsTraps(plan: Plan, argv: readonly string[]): boolean {
   const program = ifReadable(() => openBinary(executableOf(findProgram(argv[0] ?? ""))));
-  return (program !== undefined && hindersJumps(program)) || trapIsCheaper(plan, program);
+  const hindered = program !== undefined && (hindersJumps(program) || startsGo(program, plan, argv.slice(1)));
+  return hindered || trapIsCheaper(plan, program);
 }

@@ -1,6 +1,7 @@
 /** Finds the file that a COMMAND names, and the program that runs when that is a script. */
 import fs from "node:fs";
 import path from "node:path";
+import type { Binary } from "../binary/binary.ts";
 import { CommandError } from "../model/errors.ts";
 import { statFile } from "./files.ts";
 
@@ -9,6 +10,9 @@ const DEFAULT_PATH = "/bin:/usr/bin";
 /** The kernel's limits: the bytes of a `#!` line, and how many scripts may name one another. */
 const LINE_LIMIT = 256;
 const SCRIPT_LIMIT = 5;
+
+const STARTS_PROGRAM = /^(f?exec[lv]|posix_spawn|system$|popen$|syscall$|dlopen$)/;
+const GO_STARTERS = ["syscall.forkExec", "syscall.Exec"];
 
 function isExecutable(file: string): boolean {
   try {
@@ -78,4 +82,15 @@ export function executableOf(given: string): string {
     file = viaEnv ? findProgram(viaEnv) : interpreter;
   }
   throw new CommandError(126, `${given}: too many levels of interpreters`);
+}
+
+/** False only where the file shows that it cannot. */
+export function mayStartPrograms({ go, symbols, dynamic, elf }: Binary): boolean {
+  const has = (name: string): boolean => symbols.named(name).length > 0;
+  if (go && (!has("runtime.main") || GO_STARTERS.some(has))) return true;
+  if (!elf.interpreter) return !go;
+  return (
+    dynamic.needed.some((name) => !name.startsWith("libc.")) ||
+    [...dynamic.imports()].some((name) => STARTS_PROGRAM.test(name))
+  );
 }

@@ -11,6 +11,7 @@ import { catalogOf } from "./catalog.ts";
 import { buildRuntime } from "./code/runtime.ts";
 import { thisMachine } from "./features.ts";
 import { Follower, refuseIfUnwatchable } from "./following.ts";
+import { Images } from "./images.ts";
 import { place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
 import { homesIn } from "./process/home.ts";
@@ -47,7 +48,13 @@ export class JumpAttachment implements Attachment {
   ) {
     const runtime = buildRuntime(program.routines, thisMachine(), isCommand);
     const shared = new SharedMemory(program.memorySize, { patient: isCommand, announce: options.mappings });
-    this.session = { catalog: catalogOf(program), runtime, shared, reports: new Reports(options) };
+    this.session = {
+      catalog: catalogOf(program),
+      runtime,
+      shared,
+      reports: new Reports(options),
+      images: new Images(shared),
+    };
     this.memory = shared.memory;
   }
 

@@ -11,6 +11,7 @@ import { PAGE_SIZE } from "../../model/address.ts";
 import { openBinary } from "../../target/binaries.ts";
 import { fileBytes, ifReadable, statFile } from "../../target/files.ts";
 import { pathOfMapped } from "../../target/objects.ts";
+import { mayStartPrograms } from "../../target/program.ts";
 import { type Interests, isSystemLibrary, planSubject, type Subject, usesNames } from "./subject.ts";
 
 /** A file that is fully mapped in a process. */
@@ -92,20 +93,22 @@ export class Catalog {
     );
   }
 
-  /** Whether running a program can reach a hook, without another exec. */
+  /** Whether running a program can reach a hook, in itself or in a program that it starts. */
   mayHaveHooks(program: string): boolean {
     const inode = statFile(program)?.ino;
-    return inode !== undefined && (this.interests.libraries || this.probed.some((each) => each.inode === inode));
+    if (inode === undefined) return false;
+    if (this.interests.libraries || this.probed.some((each) => each.inode === inode)) return true;
+    return ifReadable(() => mayStartPrograms(openBare(program, program))) ?? true;
   }
 
-  /** The program itself, the C library, the loader, and the files that hold hooks. */
+  /** The program itself, the C library, the loader, and the files that hold hooks or make an exec by themselves. */
   loadedIn(tid: number, maps: readonly MapEntry[]): Loaded[] {
     const entry = readAuxiliary(tid).get(Auxiliary.entry) ?? 0;
     const found = new Map<string, Loaded>();
     for (const map of maps) {
       if (map.inode === 0 || !(isCode(map) || (map.offset === 0 && map.permissions === "r--p"))) continue;
-      const watched = isCode(map) && (isSystemLibrary(map.name) || (map.start <= entry && entry < map.end));
-      const subject = this.subjectOf(tid, map, watched);
+      const central = isSystemLibrary(map.name) || (map.start <= entry && entry < map.end);
+      const subject = this.subjectOf(tid, map, central);
       const bias = subject && biasOf(subject.binary, map, maps);
       if (subject && bias !== undefined) found.set(`${map.inode} ${bias}`, { subject, bias, inode: map.inode });
     }
@@ -129,14 +132,17 @@ export class Catalog {
   }
 
   /** On overlayfs and btrfs, `stat` and the maps name different devices for one file. */
-  private subjectOf(tid: number, map: MapEntry, watched: boolean): Subject | undefined {
+  private subjectOf(tid: number, map: MapEntry, central: boolean): Subject | undefined {
     const probed = this.probed.find(
       ({ inode, device, realName }) =>
         inode === map.inode && (device === map.device || realName === path.basename(map.name)),
     );
     if (probed) return this.planned(probed);
     const key = `${map.device} ${map.inode} ${map.name} ${map.end - map.start}`;
-    if (watched && !this.subjects.has(key)) this.subjects.set(key, this.planWatches(pathOfMapped(tid, map), map.name));
+    if (isCode(map) && !this.subjects.has(key)) {
+      const subject = this.planWatches(pathOfMapped(tid, map), map.name);
+      this.subjects.set(key, central || subject?.windows.length ? subject : undefined);
+    }
     return this.subjects.get(key);
   }
 

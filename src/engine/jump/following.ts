@@ -13,7 +13,7 @@ import { Forbidden, Process, RequestKind } from "./layout.ts";
 import { differences, place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
 import { arenasOf, type Home, homesIn } from "./process/home.ts";
-import { forbiddenBy, STRICT } from "./process/restrictions.ts";
+import { forbiddenBy, forbiddenIn, STRICT } from "./process/restrictions.ts";
 import { isDead, pause, StoppedProcess, stateOf } from "./process/stopping.ts";
 import { translate } from "./process/translation.ts";
 import { Visit } from "./process/visit.ts";
@@ -72,24 +72,53 @@ export class Follower {
     this.session.shared.closeGate();
     await this.serving;
     await Promise.all(this.pending);
+    for (const pid of this.session.images.takeReplaced()) this.noteUnseenExec(pid);
   }
 
   private async serve(): Promise<void> {
-    const { shared } = this.session;
+    const { shared, images } = this.session;
     for (let renewed = performance.now(); !this.stopping; ) {
       const { requests, rung } = shared.takeRequests(PERIOD);
-      for (const request of requests) {
-        const work: Promise<void> = this.handle(request).finally(() => this.pending.delete(work));
-        this.pending.add(work);
-      }
+      for (const request of requests) this.begin(this.handle(request));
       await rung;
       if (performance.now() - renewed < PERIOD) continue;
       renewed = performance.now();
       shared.newEpoch();
+      for (const pid of this.stopping ? [] : images.takeReplaced()) this.begin(this.catchUp(pid));
       if (this.stopping || !shared.repair()) continue;
       this.failures++;
       this.notice("hits may be missing, since the program has overwritten memory that belongs to sonde");
     }
+  }
+
+  private begin(work: Promise<void>): void {
+    const pending: Promise<void> = work.finally(() => this.pending.delete(pending));
+    this.pending.add(pending);
+  }
+
+  private noteUnseenExec(pid: number): void {
+    this.failures++;
+    this.notice(
+      `hits may be missing in process ${pid}, which made an exec that the jump engine saw only later; --engine kernel has no such limit`,
+    );
+  }
+
+  private async catchUp(pid: number): Promise<void> {
+    this.noteUnseenExec(pid);
+    try {
+      using stopped = await StoppedProcess.stop(pid);
+      if (stopped.threads.length === 0 || this.stopping) return;
+      this.session.reports.exec(pid, []);
+      this.enter(stopped, forbiddenIn(stopped.threads));
+    } catch (error) {
+      if (!isDead(pid)) this.notice(`process ${pid} runs on without probes: ${(error as Error).message}`);
+    }
+  }
+
+  private enter(stopped: StoppedProcess, forbidden: number): void {
+    using visit = new Visit(stopped);
+    refuseIfUnwatchable(this.session, visit);
+    place(this.session, visit, undefined, forbidden);
   }
 
   private notice(message: string): void {
@@ -100,7 +129,7 @@ export class Follower {
   }
 
   private async handle(asked: Request): Promise<void> {
-    const { shared, reports } = this.session;
+    const { shared, reports, images } = this.session;
     let request = asked;
     let program: string | undefined;
     let answered = false;
@@ -118,6 +147,7 @@ export class Follower {
       if (!home) return;
       if (request.kind === RequestKind.identify) reports.newProcess(request.pid, request.tid, maps);
       else if (request.kind === RequestKind.exec) {
+        images.delete(request.pid);
         program = programOf(request);
         await this.followExec(request, program, home, answer);
       } else if (request.kind === RequestKind.loader) await this.followLoader(request, home, maps);
@@ -145,11 +175,11 @@ export class Follower {
     const paused = await pause(tid);
     answer();
     using stopped = paused && (await throughExec(paused.tracee, pid, paused.stop, () => this.stopping));
+    // The exec failed, or the process has ended.
+    if (!stopped && !this.stopping) this.session.images.add(pid, home);
     if (!stopped || this.stopping) return;
     this.session.reports.exec(pid, arenas);
-    using visit = new Visit(stopped);
-    refuseIfUnwatchable(this.session, visit);
-    place(this.session, visit, undefined, forbidden);
+    this.enter(stopped, forbidden);
   }
 
   private async followLoader({ pid, tid }: Request, home: Home, maps: ReturnType<typeof readMaps>): Promise<void> {

@@ -15,6 +15,7 @@ import type { Catalog, Loaded } from "./catalog.ts";
 import { arenaSize, buildArena, type Range } from "./code/arena.ts";
 import type { Runtime } from "./code/runtime.ts";
 import { clockOffset, thisMachine } from "./features.ts";
+import type { Images } from "./images.ts";
 import { ARENA, ARENA_HEADER_SIZE, CONTROL_SIZE, Process, Wiped } from "./layout.ts";
 import { type Arena, arenasOf, type Home, journalOf, makeHome, unlink } from "./process/home.ts";
 import type { Injector } from "./process/injector.ts";
@@ -30,6 +31,7 @@ export interface Session {
   readonly runtime: Runtime;
   readonly shared: SharedMemory;
   readonly reports: Reports;
+  readonly images: Images;
 }
 
 const FIXED_IF_FREE = 0x100000;
@@ -176,6 +178,7 @@ export function place(session: Session, visit: Visit, existing: Home | undefined
     }
     return { home, rooms };
   });
+  session.images.add(stopped.pid, home);
   const failures = missing.flatMap((each, index) => {
     try {
       patch(session, visit, home, each, rooms[index]!);

@@ -53,6 +53,11 @@ export class SharedMemory implements Disposable {
     return this.control[Control.forked] !== 0;
   }
 
+  /** The gate, as a process that has this memory reads it. */
+  get gate(): Buffer {
+    return this.control.subarray(Control.gate, Control.gate + 4);
+  }
+
   /** Puts back what the hooks go by. Gives whether the gate had been overwritten, which may have stopped them. */
   repair(): boolean {
     this.settle();

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { type CodeFlow, flowOf } from "../../arch/x86/flow.ts";
 import {
+  findRawSyscalls,
   findSyscalls,
   START_OF_ANY_SYSCALL,
   type SyscallSite,
@@ -76,6 +77,8 @@ function findWatches(flow: CodeFlow, interests: Interests): [WatchName, SyscallS
   const watches: [WatchName, SyscallSite[]][] = [
     ["watchUnwinder", unwinders.map((address) => ({ address, after: false }))],
   ];
+  if (!loader && !C_LIBRARY.test(name))
+    watches.push(["watchSyscall", findRawSyscalls(flow, [Syscall.execve, Syscall.execveat])]);
   if (!loader && !library) return watches;
   watches.push(["watchLoader", returnsOf(flow, "_dl_debug_state")]);
   // The loader closes a library's file as soon as all of it is mapped.
@@ -112,7 +115,9 @@ export function planSubject(binary: Binary, hooks: readonly Hook[], interests: I
   };
   for (const [name, sites] of findWatches(flow, interests)) {
     for (const { address, after } of sites) {
-      if (planner.cover(address, true) === undefined) stubsAt(address)[after ? "after" : "before"].push(name);
+      if (planner.cover(address, true) !== undefined) continue;
+      const names = stubsAt(address)[after ? "after" : "before"];
+      if (!names.includes(name)) names.push(name);
     }
   }
   for (const hook of hooks.toSorted((a, b) => a.address - b.address)) {
