@@ -108,7 +108,7 @@ export class CodeHistory {
     if (instructions.every(({ bytes }) => bytes.startsWith("??"))) {
       throw new SondeError(
         `the recording does not say what code was at ${where} at that time`,
-        "`sonde code` lists the changes that it has, with their times",
+        "`sonde code` lists the changes that it has, with their times.",
       );
     }
     return { place: this.timeline.placeAt(address, time, owner), instructions };
@@ -127,12 +127,12 @@ export class CodeHistory {
       if (image) return { address: image.address + Number(offset), pid: owner };
     }
     if (named.length > 0)
-      throw new SondeError(`${name} was not there at that time`, "`sonde code` shows when it came and went");
+      throw new SondeError(`${name} was not there at that time`, "`sonde code` shows when it came and went.");
     const names = new Set(regions.map((region) => region.name));
     const offered = [...new Set([...nearest(name, names), ...names])].slice(0, 10);
     throw new SondeError(
       `the recording has no code of ${name}`,
-      offered.length > 0 ? `it has ${offered.join(", ")}` : "record with --code",
+      offered.length > 0 ? `It has ${offered.join(", ")}.` : "Record with --code.",
     );
   }
 

@@ -28,7 +28,8 @@ async function trial(engine: EngineName): Promise<void> {
     collect: "counts",
   });
   const { hits } = (await results(session)).summary;
-  if (hits !== 1) throw new SondeError(`a trial probe saw ${hits} calls instead of 1`, "report this as a bug in sonde");
+  if (hits !== 1)
+    throw new SondeError(`a trial probe saw ${hits} calls instead of 1`, "Report this as a bug in sonde.");
 }
 
 async function available(engine: EngineName, whole: boolean): Promise<void> {
@@ -43,7 +44,7 @@ async function kernelProbes(): Promise<void> {
   if (!fs.existsSync("/sys/bus/event_source/devices/kprobe")) {
     throw new SondeError(
       "this kernel has no kprobes; its tracepoints still work, with -e",
-      "boot a kernel with CONFIG_KPROBES",
+      "Boot a kernel with CONFIG_KPROBES.",
     );
   }
   await available("kernel", true);

@@ -1,4 +1,5 @@
 /** `-e`: finds events that exist already, and says how their sites and fields are planned. */
+
 import { typeSpelt } from "../define/kernel/btf-types.ts";
 import { fetchScope, tracepointScope } from "../define/kernel/event-scope.ts";
 import { locate } from "../define/locate.ts";
@@ -11,7 +12,7 @@ import { readEventFormat, readTracefs, TEMPORARY_GROUP } from "../linux/tracefs.
 import { SondeError } from "../model/errors.ts";
 import { binary, given } from "../model/expression.ts";
 import { globMatcher, isGlob } from "../model/glob.ts";
-import { nearest } from "../model/nearest.ts";
+import { didYouMean, nearest } from "../model/nearest.ts";
 import type { Probe } from "../model/probe.ts";
 import { parseTraceFormat } from "../model/trace-format.ts";
 import { parseProbe } from "../syntax/probe.ts";
@@ -38,9 +39,7 @@ function namesMatching(pattern: string): string[] {
   const near = nearest(pattern, all);
   throw new SondeError(
     `there is no event ${pattern}`,
-    near.length > 0
-      ? `did you mean ${near.join(" or ")}?`
-      : "give GROUP:EVENT, as perf list and sonde probe -l show them",
+    didYouMean(near) ?? "Give GROUP:EVENT, as perf list and sonde probe -l show them.",
   );
 }
 
@@ -54,7 +53,7 @@ async function addSite(builder: SiteTaker, wanted: Wanted, site: Definition, ope
   const point = { kind: "address", address: address ?? 0, at: { kind: isReturn ? "return" : "entry" } } as const;
   const [found] = (code && address !== undefined && locate(code.subject.binary, point)?.spots) || [];
   if (!code || !found) {
-    throw new SondeError(`${nameOf(site)} is on ${formatPlace(place)}, where sonde finds no code`, "define it again");
+    throw new SondeError(`${nameOf(site)} is on ${formatPlace(place)}, where sonde finds no code`, "Define it again.");
   }
   const semaphore =
     place.kind === "file" && place.semaphore && code.subject.binary.elf.addressOfOffset(place.semaphore);

@@ -1,4 +1,5 @@
 /** Opens the kernel or a module for probes: its best file, or else its symbols and BTF as it runs. */
+
 import fs from "node:fs";
 import type { Binary } from "../binary/binary.ts";
 import { btfScope } from "../define/kernel/btf-scope.ts";
@@ -7,7 +8,7 @@ import { callsFtrace, reservedInstructions } from "../define/kernel/patched.ts";
 import type { Subject } from "../define/subject.ts";
 import type { Address } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
-import { nearest } from "../model/nearest.ts";
+import { didYouMean, nearest } from "../model/nearest.ts";
 import type { PlanObject } from "../model/plan.ts";
 import type { Scope } from "../model/request.ts";
 import type { Binaries } from "../target/binaries.ts";
@@ -50,7 +51,7 @@ function openVmlinux(binaries: Binaries, options: KernelOptions): KernelSubject 
   const file = vmlinux === undefined ? findVmlinux(options, open) : open(vmlinux);
   const live = !file || file.buildId === runningBuildId();
   if (!live && !options.dryRun) {
-    throw new SondeError(`${vmlinux} is not the kernel that is running: the build ids differ`, "leave -k out");
+    throw new SondeError(`${vmlinux} is not the kernel that is running: the build ids differ`, "Leave -k out.");
   }
   let symbols: KernelSymbols | undefined;
   const running = (): KernelSymbols => (symbols ??= readKernelSymbols());
@@ -74,9 +75,9 @@ function declaredName(file: Binary): string {
 }
 
 function unknownModule(name: string, options: KernelOptions): SondeError {
-  if (isBuiltIn(name, options)) return new SondeError(`${name} is built into this kernel`, "leave -m out, or give -K");
+  if (isBuiltIn(name, options)) return new SondeError(`${name} is built into this kernel`, "Leave -m out, or give -K.");
   const near = nearest(name, loadedModules());
-  const next = near.length > 0 ? `did you mean ${near.join(" or ")}?` : "give the path of its .ko file";
+  const next = didYouMean(near) ?? "Give the path of its .ko file.";
   return new SondeError(`there is no module ${name}`, next);
 }
 
@@ -89,7 +90,10 @@ function openModule(wanted: string, binaries: Binaries, options: KernelOptions):
   const loaded = loadedModules().includes(name);
   const id = loaded ? runningBuildId(name) : undefined;
   if (given && loaded && given.buildId !== id && !options.dryRun) {
-    throw new SondeError(`${wanted} is not the module ${name} that is loaded: the build ids differ`, `give -m ${name}`);
+    throw new SondeError(
+      `${wanted} is not the module ${name} that is loaded: the build ids differ`,
+      `Give -m ${name}.`,
+    );
   }
   const sectionAddresses = loaded && (!given || given.buildId === id) ? moduleSections(name) : undefined;
   if (sectionAddresses?.size) {
@@ -97,9 +101,9 @@ function openModule(wanted: string, binaries: Binaries, options: KernelOptions):
     const binary = file ?? symbolsAsBinary(name, readKernelSymbols().of(name), kernelDebugAdvice());
     return runningSubject(object, binary, () => 0);
   }
-  if (loaded && !options.dryRun) throw new SondeError(`only root is told where ${name} is loaded`, "run as root");
+  if (loaded && !options.dryRun) throw new SondeError(`only root is told where ${name} is loaded`, "Run as root.");
   if (path === undefined) throw unknownModule(name, options);
-  if (!options.dryRun) throw new SondeError(`the module ${name} is not loaded`, `load it: modprobe ${name}`);
+  if (!options.dryRun) throw new SondeError(`the module ${name} is not loaded`, `Load it: modprobe ${name}`);
   const own = given ?? binaries.open(path);
   const binary = own.dwarf ? own : findModule(name, path, own.buildId, options, (one) => binaries.open(one));
   return { object, binary: binary ?? own, call: kernelCall };

@@ -32,7 +32,7 @@ export async function openRecording(path: string, options: RecordingOptions = {}
     stacks === false && !places ? undefined : new (await import("./naming.ts")).AddressNamer(path, options);
   const file = await openFile(path, { stacks, places, notify, namer });
   try {
-    if (stacks && !file.header.stacks) throw new SondeError("no stacks were recorded", "record again with --stack");
+    if (stacks && !file.header.stacks) throw new SondeError("no stacks were recorded", "Record again with --stack.");
     const selection = new Selection(file.header.formats, options);
     return {
       header: { ...file.header, formats: selection.formats },

@@ -22,7 +22,7 @@ export async function resolvePlan(request: PlanRequest): Promise<Plan> {
     const probe = probes[index] ?? (await import("./events.ts")).parseExisting(text);
     const needs = [...texts.map((text) => neededValue(text, probe)), ...reads.map((read) => readValue(read, probe))];
     if (!probes[index]) {
-      if (calls) throw new SondeError(`${text} is an event, so it has no calls to time`, "name a function");
+      if (calls) throw new SondeError(`${text} is an event, so it has no calls to time`, "Name a function.");
       const { planExisting } = await import("./events.ts");
       await planExisting(builder, { index, probe, needs }, (one) => lookup.subjectOf(one));
       continue;

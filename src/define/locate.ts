@@ -133,7 +133,10 @@ function atOffset(binary: Binary, ways: readonly Instance[], offset: number, ski
     const address = entry + offset;
     const end = symbol?.size ? entry + symbol.size : (binary.symbols.after(entry) ?? Infinity);
     if (symbol || !die ? address >= end : !die.contains(address)) {
-      throw new SondeError(`${name}+${offset} is past the end of ${name}`, symbol && `it is ${end - entry} bytes long`);
+      throw new SondeError(
+        `${name}+${offset} is past the end of ${name}`,
+        symbol && `It is ${end - entry} bytes long.`,
+      );
     }
     checkBoundary(binary, address, (other) => `${name}+${other - entry}`);
     return pointAt(binary, address, name);
@@ -151,7 +154,7 @@ function locateAddress(binary: Binary, { address, at }: AddressPoint): Spot[] | 
     return [spotOf({ name: name ?? formatAddress(address), entry: start, die }, at.kind)];
   }
   if (at.kind === "entry") return [pointAt(binary, address, name)];
-  const next = start === undefined ? undefined : `the function there starts at ${formatAddress(start)}`;
+  const next = start === undefined ? undefined : `The function there starts at ${formatAddress(start)}.`;
   throw new SondeError(`a return probe needs a function's entry, which ${formatAddress(address)} is not`, next);
 }
 
@@ -187,6 +190,6 @@ function checkBoundary(binary: Binary, address: Address, spell: (address: Addres
     const found = Array.from({ length: 15 }, (_, distance) => address + step * (distance + 1)).find(starts);
     return found === undefined ? [] : [spell(found)];
   });
-  const next = near.length > 0 ? `use ${near.join(" or ")}` : undefined;
+  const next = near.length > 0 ? `Use ${near.join(" or ")}.` : undefined;
   throw new SondeError(`${spell(address)} is not at the start of an instruction`, next);
 }

@@ -1,9 +1,10 @@
 /** The error for a point that no file has, with what was probably meant. */
+
 import path from "node:path";
 import type { Binary } from "../binary/binary.ts";
 import { formatAddress } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
-import { nearest } from "../model/nearest.ts";
+import { didYouMean, nearest } from "../model/nearest.ts";
 import type { FunctionPoint, Point } from "../model/probe.ts";
 import { instancesNamed, isFunctionSymbol } from "./functions/find.ts";
 import { isMangled, lastPart, nameOfDie, nameOfSymbol, splitSignature, withoutGenerics } from "./functions/names.ts";
@@ -22,17 +23,17 @@ export function missingPoint(searched: readonly Binary[], point: Point, elsewher
       return missingFunction(searched, point, where, advice);
     case "source": {
       const cause = advice ? `there is no debug information for ${point.source}` : `no code comes from ${point.source}`;
-      return new SondeError(`${cause} in ${where}`, advice ?? guess(nearestFiles(first, point.source)));
+      return new SondeError(`${cause} in ${where}`, advice ?? didYouMean(nearestFiles(first, point.source)));
     }
     case "address":
       return new SondeError(
         `there is no code at ${formatAddress(point.address)} in ${first?.name}`,
-        "give the address as linked, as nm and objdump show it",
+        "Give the address as linked, as nm and objdump show it.",
       );
     case "marker": {
       const wanted = `%sdt_${point.provider}:${point.name}`;
       const known = searched.flatMap(({ markers }) => markers.map(({ provider, name }) => `%sdt_${provider}:${name}`));
-      const next = guess(nearest(wanted, known)) ?? `sonde list -x ${first?.name} '%*' shows its markers`;
+      const next = didYouMean(nearest(wanted, known)) ?? `List its markers: sonde list -x ${first?.name} '%*'`;
       return new SondeError(`there is no marker ${wanted} in ${where}`, next);
     }
   }
@@ -47,10 +48,6 @@ function nearestFiles(binary: Binary | undefined, source: string): string[] {
   return own.length > 0 ? own : among(units.slice(0, UNIT_LIMIT).flatMap(({ lines }) => lines.files));
 }
 
-function guess(names: readonly string[]): string | undefined {
-  return names.length > 0 ? `did you mean ${names.join(" or ")}?` : undefined;
-}
-
 function missingFunction(
   searched: readonly Binary[],
   point: FunctionPoint,
@@ -59,30 +56,30 @@ function missingFunction(
 ): SondeError {
   const { name, glob, source } = point;
   const [first] = searched;
-  const list = first && `sonde list -x ${first.name} shows its functions`;
+  const list = first && `List its functions: sonde list -x ${first.name}`;
   const bare = splitSignature(name).name;
   const namesakes = first && (source || bare !== name) ? instancesNamed(first, source ? name : bare) : [];
   if (source && namesakes.length > 0) {
     const files = new Set(namesakes.flatMap(({ die, symbol }) => die?.declFile ?? symbol?.version ?? []));
-    const next = files.size > 0 ? `it is in ${[...files].slice(0, 8).join(", ")}` : advice;
+    const next = files.size > 0 ? `It is in ${[...files].slice(0, 8).join(", ")}.` : advice;
     return new SondeError(`there is no function ${name} from ${source} in ${where}`, next);
   }
   if (namesakes.length > 0) {
     const known = namesakes.map(({ symbol, die }) => (symbol ? nameOfSymbol(symbol.name, false) : nameOfDie(die!)));
     const signatures = new Set(known.map((one) => `"${one.name}${one.parameters ?? ""}"`));
-    return new SondeError(`there is no function ${name} in ${where}`, guess([...signatures].slice(0, 8)));
+    return new SondeError(`there is no function ${name} in ${where}`, didYouMean([...signatures].slice(0, 8)));
   }
   if (glob && !name.includes("(*")) return new SondeError(`no function matches ${name} in ${where}`, advice ?? list);
   if (first?.symbols.named(name).some(({ kind }) => kind === "object" || kind === "tls")) {
-    return new SondeError(`${name} is a variable, not a function`, `read it at a function, as in 'main ${name}'`);
+    return new SondeError(`${name} is a variable, not a function`, `Read it at a function, as in 'main ${name}'.`);
   }
   if (name.includes(".") && first?.dwarf?.unitsWithFile(name).length) {
     return new SondeError(
       `${name} is a file, not a function`,
-      `name a line, ${name}:LINE, or its functions, '*@${name}'`,
+      `Name a line, ${name}:LINE, or its functions, '*@${name}'.`,
     );
   }
-  const steps = [guess(nearestFunctions(searched, bare)), advice && `if it is static or inlined, ${advice}`];
+  const steps = [didYouMean(nearestFunctions(searched, bare)), advice && `It may be static or inlined. ${advice}`];
   return new SondeError(`there is no function ${name} in ${where}`, steps.filter(Boolean).join("\n") || list);
 }
 

@@ -48,7 +48,7 @@ export function pointFor({ point, text }: Probe, calls: PlanRequest["calls"]): P
   }
   throw new SondeError(
     `"${text}" is no function, so it has no calls to time`,
-    "name a function, or use trace or count",
+    "Name a function, or use trace or count.",
   );
 }
 
@@ -93,7 +93,7 @@ export class PlanBuilder {
       });
       placed += spots.length;
       if (this.sites.length + spots.length > SITE_LIMIT) {
-        throw new SondeError(`the probes have more than ${SITE_LIMIT} sites, which is the limit`, "narrow the glob");
+        throw new SondeError(`the probes have more than ${SITE_LIMIT} sites, which is the limit`, "Narrow the glob.");
       }
       this.addSpots(wanted, subject, spots, located.glob);
     }
@@ -239,6 +239,6 @@ function nothingLeft({ text }: Probe, skipped: readonly Skipped[]): SondeError {
   const reasons = [...new Set(skipped.map((one) => `${one.function}: ${one.reason}`))];
   const more = reasons.length > 5 ? `\n  and ${reasons.length - 5} more` : "";
   const inlined = skipped.some(({ reason }) => reason.includes("has no return"));
-  const next = inlined ? "time the function that it is inlined into, or probe only its entry" : undefined;
+  const next = inlined ? "Time the function that it is inlined into, or probe only its entry." : undefined;
   return new SondeError(`"${text}" cannot be placed anywhere\n  ${reasons.slice(0, 5).join("\n  ")}${more}`, next);
 }

@@ -42,7 +42,7 @@ export function findSource(file: string, directory: string, sourceRoot?: string)
   if (found !== undefined) return found;
   throw new SondeError(
     `cannot read the source file ${file}`,
-    "run sonde in the folder that holds the source, give it to sonde probe as -s FOLDER, or name the line by its number",
+    "Run sonde in the folder that holds the source, give it to sonde probe as -s FOLDER, or name the line by its number.",
   );
 }
 

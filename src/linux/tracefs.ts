@@ -60,7 +60,7 @@ export function lockdown(): SondeError | undefined {
   if (!readKernelFile("securityfs", "lockdown")?.includes("[confidentiality]")) return undefined;
   return new SondeError(
     "the kernel is locked down, and gives no permission to trace",
-    "boot it with lockdown=integrity",
+    "Boot it with lockdown=integrity.",
   );
 }
 
@@ -68,10 +68,10 @@ function mountPrivately(): string {
   const mount = detachedMount("tracefs");
   if (mount >= 0) return `/proc/self/fd/${mount}`;
   const error = new SystemError("mount", -mount);
-  if (error.code === "ENODEV") throw new SondeError("this kernel has no tracefs", "use one built with CONFIG_FTRACE");
+  if (error.code === "ENODEV") throw new SondeError("this kernel has no tracefs", "Use one built with CONFIG_FTRACE.");
   throw new SondeError(
     `tracefs is not mounted, and sonde cannot mount it (${error.message})`,
-    `run as root, after: mount -t tracefs nodev ${USUAL_PLACES[0]}`,
+    `Run as root, after: mount -t tracefs nodev ${USUAL_PLACES[0]}`,
   );
 }
 
@@ -90,7 +90,7 @@ function withFile<Result>(name: string, use: (path: string) => Result): Result {
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === "EACCES" || code === "EPERM") {
-      throw lockdown() ?? new SondeError(`no permission for tracefs's ${name}`, "run as root");
+      throw lockdown() ?? new SondeError(`no permission for tracefs's ${name}`, "Run as root.");
     }
     if (code === "EROFS") throw new SondeError("tracefs is mounted read-only", `mount -o remount,rw ${root}`);
     throw error;
@@ -137,7 +137,7 @@ export function appendTo(name: `${ProbeKind | "dynamic"}_events`): number {
     }
     throw new SondeError(
       `this kernel has no ${name.replace("_", " ")}`,
-      `use one built with CONFIG_${name.toUpperCase()}`,
+      `Use one built with CONFIG_${name.toUpperCase()}.`,
     );
   });
 }

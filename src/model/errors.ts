@@ -5,7 +5,7 @@ export class SondeError extends Error {
 
   /**
    * @param cause what is wrong, as a lower-case sentence; further lines may quote the input
-   * @param next what to do about it
+   * @param next what to do about it: sentences with a capital and a full stop, or a command to paste, which has neither
    */
   constructor(
     cause: string,

@@ -37,7 +37,7 @@ export function requireRecorded(formats: readonly Format[], texts: readonly stri
     const offered = [...new Set([...nearest(text, names), ...names])].slice(0, 20);
     throw new SondeError(
       `the value ${text} was not recorded`,
-      `use one of ${[...offered, ...Object.keys(THREAD_VALUES)].join(", ")}, or record again with it in the probe`,
+      `Use one of ${[...offered, ...Object.keys(THREAD_VALUES)].join(", ")}, or record again with it in the probe.`,
     );
   }
 }

@@ -23,3 +23,8 @@ export function nearest(name: string, candidates: Iterable<string>, most = 3): s
 function letters(text: string): string {
   return [...text].sort().join("");
 }
+
+/** Nothing without names. */
+export function didYouMean(names: readonly string[]): string | undefined {
+  return names.length > 0 ? `Did you mean ${names.join(" or ")}?` : undefined;
+}

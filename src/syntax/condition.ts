@@ -4,7 +4,7 @@ import { isGroup } from "../model/probe.ts";
 import { Scanner } from "./scanner.ts";
 import { readValue } from "./value.ts";
 
-const FORM = `a condition is written as in C, such as 'len > 64 && name == "x"' or '$duration > 5ms'`;
+const FORM = `A condition is written as in C, such as 'len > 64 && name == "x"' or '$duration > 5ms'.`;
 
 /** Loosest first, as in C. */
 const LEVELS: readonly (readonly ConditionOperator[])[] = [
@@ -48,8 +48,8 @@ class ConditionParser {
     for (;;) {
       scanner.skipSpace();
       const start = scanner.at;
-      if (scanner.sees(/=(?!=)/y)) scanner.fail("a condition cannot assign", start, "compare with ==");
-      if (scanner.sees(/(?:and|or)\b/iy)) scanner.fail("this word is no operator", start, "write && or ||");
+      if (scanner.sees(/=(?!=)/y)) scanner.fail("a condition cannot assign", start, "Compare with ==.");
+      if (scanner.sees(/(?:and|or)\b/iy)) scanner.fail("this word is no operator", start, "Write && or ||.");
       const token = scanner.match(OPERATOR)?.[0];
       const level = LEVELS.findIndex((operators) => operators.some((one) => one === token));
       if (level < loosest) {
@@ -67,7 +67,7 @@ class ConditionParser {
     scanner.skipSpace();
     // `-8(%di)` and `(*p).x` are values, which only look like a negation and a group.
     if (scanner.sees(/[-+]u?\d\w*\(|\([^\s()]+\)(?:->|[.[])/y)) return this.value();
-    if (scanner.sees(CAST)) scanner.fail("a condition has no casts", scanner.at, "put a type after the value: x:s32");
+    if (scanner.sees(CAST)) scanner.fail("a condition has no casts", scanner.at, "Put a type after the value: x:s32.");
     const operator = scanner.match(/[-+!~]/y)?.[0];
     if (operator) return applied(operator, this.unary(depth + 1));
     if (!scanner.take("(")) return this.literal() ?? this.value();

@@ -12,7 +12,7 @@ export interface LineRange {
   readonly last: number;
 }
 
-const FORM = "lines are FUNC[@SRC][:FIRST[+COUNT|-LAST]] or SRC[:FIRST[+COUNT|-LAST]]";
+const FORM = "Lines are FUNC[@SRC][:FIRST[+COUNT|-LAST]] or SRC[:FIRST[+COUNT|-LAST]].";
 
 export function parseLineRange(text: string): LineRange {
   const scanner = new Scanner(text, FORM);

@@ -4,7 +4,7 @@ import type { Point, Position, Probe, ValueSpec } from "../model/probe.ts";
 import { Scanner } from "./scanner.ts";
 import { readNamedValue } from "./value.ts";
 
-const FORM = "a probe is [EVENT=]FUNC[@SRC][:LINE|+OFFSET|%return|;PATTERN] [VALUE]..., or SRC:LINE, or 0xADDRESS";
+const FORM = "A probe is [EVENT=]FUNC[@SRC][:LINE|+OFFSET|%return|;PATTERN] [VALUE]..., or SRC:LINE, or 0xADDRESS.";
 const VALUE_LIMIT = 128;
 const LINE_LIMIT = 2 ** 31 - 1;
 
@@ -28,12 +28,12 @@ export function parseProbe(text: string, repeats = false): Probe {
     if (scanner.done) break;
     const start = scanner.at;
     if (point.kind !== "marker" && point.at.kind === "pattern" && scanner.sees(/[=<>!|,;{}]|[-+*&/%](?:[\s=]|$)/y)) {
-      scanner.fail("a space ends a pattern", start - 1, "leave the spaces out: they do not count in a match");
+      scanner.fail("a space ends a pattern", start - 1, "Leave the spaces out: they do not count in a match.");
     }
     const spec = readNamedValue(scanner);
     const key = spec.name ?? spec.text;
     if ((spec.name || !repeats) && values.some((other) => (other.name ?? other.text) === key)) {
-      scanner.fail(`two values are named ${key}`, start, "give one another name, as in NAME=VALUE");
+      scanner.fail(`two values are named ${key}`, start, "Give one another name, as in NAME=VALUE.");
     }
     if (values.push(spec) > VALUE_LIMIT) scanner.fail(`a probe may have at most ${VALUE_LIMIT} values`, start);
   }
@@ -47,7 +47,7 @@ function readLabel(scanner: Scanner): Pick<Probe, "group" | "event"> {
   if (label === undefined) return {};
   const [, group, event] = /^(?:([A-Za-z_][\w-]*):)?([A-Za-z_]\w*)$/.exec(label) ?? [];
   if (!event) {
-    scanner.fail(`"${label}" cannot name an event`, start, "use letters, digits and _, and start with no digit");
+    scanner.fail(`"${label}" cannot name an event`, start, "Use letters, digits and _, and start with no digit.");
   }
   return { ...(group && { group }), event };
 }

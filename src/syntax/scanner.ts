@@ -86,12 +86,12 @@ export class Scanner {
       if (unicode) return Buffer.from(String.fromCharCode(Number.parseInt(unicode, 16)));
       if (one === undefined || !/\w/.test(one)) return Buffer.from(one ?? whole);
       return Buffer.of(
-        ESCAPES[one] ?? this.fail(`there is no escape \\${one}`, start + index, "write a backslash as \\\\"),
+        ESCAPES[one] ?? this.fail(`there is no escape \\${one}`, start + index, "Write a backslash as \\\\."),
       );
     });
     const bytes = Buffer.concat(pieces);
     if (!isUtf8(bytes))
-      this.fail("these bytes are not UTF-8 text", start, "compare a byte as a number: s[0]:u8 == 0xff");
+      this.fail("these bytes are not UTF-8 text", start, "Compare a byte as a number: s[0]:u8 == 0xff.");
     return bytes.toString();
   }
 

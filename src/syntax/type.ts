@@ -24,7 +24,11 @@ function readElement(scanner: Scanner): ElementType {
   if (bits) {
     const [width, shift, size] = [Number(bits[1]), Number(bits[2]), SIZES[bits[3]!]];
     if (size && width > 0 && width + shift <= size * 8) return { kind: "bitfield", width, shift, size };
-    scanner.fail("these bits do not lie in a word of 8, 16, 32 or 64", start, "write bWIDTH@SHIFT/BITS, as in b4@2/32");
+    scanner.fail(
+      "these bits do not lie in a word of 8, 16, 32 or 64",
+      start,
+      "Write bWIDTH@SHIFT/BITS, as in b4@2/32.",
+    );
   }
   const word = scanner.match(/\w+/y)?.[0] ?? scanner.fail("expected a type", start, TYPES);
   const kind = WORDS.find((known) => known === word);

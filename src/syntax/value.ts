@@ -3,7 +3,7 @@ import { isGroup, SPECIAL_VALUES, type ValueNode, type ValueSpec } from "../mode
 import { Scanner } from "./scanner.ts";
 import { readType } from "./type.ts";
 
-const FORM = "a value is [NAME=]VALUE[:TYPE], such as len, p->items[3].id, *p, %di, $arg1:s32 or $retval";
+const FORM = "A value is [NAME=]VALUE[:TYPE], such as len, p->items[3].id, *p, %di, $arg1:s32 or $retval.";
 const IDENTIFIER = /(?:::)?[\p{L}_][\p{L}\p{N}_$]*(?:::[\p{L}_][\p{L}\p{N}_$]*)*/uy;
 const OFFSET_LIMIT = 2 ** 48;
 
@@ -17,7 +17,7 @@ export function parseValue(text: string): ValueSpec {
 
 /** The VALUEs of a list such as `--by` takes, each as typed. */
 export function splitValues(text: string): string[] {
-  const scanner = new Scanner(text, `${FORM}; put commas between values`);
+  const scanner = new Scanner(text, `${FORM} Put commas between values.`);
   const texts: string[] = [];
   do {
     scanner.skipSpace();
@@ -130,10 +130,10 @@ function readSpecial(scanner: Scanner): ValueNode {
   if (digits && index > 2048) scanner.fail("this number must be at most 2048", scanner.at - digits.length);
   if (digits && word === "stack") return { kind: "stackSlot", index };
   if (digits && word === "arg") {
-    return index > 0 ? { kind: "argument", index } : scanner.fail("arguments count from 1", start, "write $arg1");
+    return index > 0 ? { kind: "argument", index } : scanner.fail("arguments count from 1", start, "Write $arg1.");
   }
   const name = SPECIAL_VALUES.find((known) => `$${known}` === whole);
   if (name) return { kind: "special", name };
   const known = ["argN", "stackN", ...SPECIAL_VALUES].map((one) => `$${one}`);
-  return scanner.fail(`there is no ${whole}`, start, `use one of ${known.join(", ")}`);
+  return scanner.fail(`there is no ${whole}`, start, `Use one of ${known.join(", ")}.`);
 }

@@ -57,7 +57,7 @@ export function fileBytes(path: string, name = path): Buffer {
     const stats = fs.fstatSync(descriptor);
     if (stats.size <= COPY_LIMIT) return fs.readFileSync(descriptor);
     if (stats.size > SIZE_LIMIT)
-      throw new SondeError(`${name} is larger than 4 GiB`, "compress its debug sections, or split them off");
+      throw new SondeError(`${name} is larger than 4 GiB`, "Compress its debug sections, or split them off.");
     return Buffer.from(mapOnce(stats, descriptor).bytes);
   } catch (error) {
     const { errno } = error as { errno?: number };

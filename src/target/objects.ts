@@ -38,7 +38,7 @@ function permittedMaps(pid: number): MapEntry[] {
   try {
     return readMaps(pid);
   } catch {
-    throw new SondeError(`not allowed to look into process ${pid}`, "run sonde with sudo");
+    throw new SondeError(`not allowed to look into process ${pid}`, "Run sonde with sudo.");
   }
 }
 

@@ -36,7 +36,7 @@ export function findProgram(name: string): string {
   throw new CommandError(
     127,
     `${name}: command not found`,
-    statFile(name) && `to run the file in this folder, write ./${name}`,
+    statFile(name) && `To run the file in this folder, write ./${name}.`,
   );
 }
 
@@ -75,7 +75,7 @@ export function executableOf(given: string): string {
       .split(/[ \t]+/)
       .filter(Boolean);
     if (!statFile(interpreter)) {
-      const next = interpreter.endsWith("\r") ? "convert its line endings from CRLF to LF" : undefined;
+      const next = interpreter.endsWith("\r") ? "Convert its line endings from CRLF to LF." : undefined;
       throw new CommandError(127, `${file}: its interpreter ${JSON.stringify(interpreter)} is not there`, next);
     }
     const viaEnv = path.basename(interpreter) === "env" ? programOfEnv(words) : undefined;

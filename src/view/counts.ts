@@ -21,7 +21,7 @@ export async function showCounts(stream: RecordStream, out: Output, options: Tal
   await runTallyView(stream, out, options, {
     take(batch) {
       if (stack && !batch.stacks && batch.length > 0) {
-        throw new SondeError("the recording has no call stacks", "record it again with --stack");
+        throw new SondeError("the recording has no call stacks", "Record it again with --stack.");
       }
       for (let hit = 0; hit < batch.length; hit++) groups.of(batch, hit).count++;
     },

@@ -81,7 +81,7 @@ function cannotWrite(name: string, error: unknown): SondeError {
   const full = code === "ENOSPC" || code === "EDQUOT";
   return new SondeError(
     `cannot write ${name}: ${cause}`,
-    `${full ? "free some space, or " : ""}name another file with -o`,
+    `${full ? "Free some space, or name" : "Name"} another file with -o.`,
   );
 }
 
@@ -98,7 +98,7 @@ export function openOutput(path?: string, recording?: string): Output {
   if (path === undefined || path === "-") return new Output(STANDARD_OUTPUT, "the standard output");
   const identity = recording && identityOf(path);
   if (identity && [recording, `${recording}/data`].map(identityOf).includes(identity)) {
-    throw new SondeError(`${path} is the recording itself`, "name another file with -o");
+    throw new SondeError(`${path} is the recording itself`, "Name another file with -o.");
   }
   try {
     return new Output(fs.openSync(path, "w", 0o600), path);

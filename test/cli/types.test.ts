@@ -77,5 +77,5 @@ tracepoint("sched:sched_switch", (hit) => emit({ next: hit.vars.next_comm.starts
 test("a value that a probe lists must exist", (context) => {
   needs(context, "/usr/bin/python3.11", "deb:python3.11-dbg");
   const { status, stderr } = sonde(scratch(), ["types", "-x", "/usr/bin/python3.11", "PyObject_Repr v->ob_tpye"]);
-  expect([status, stderr]).toEqual([1, expect.stringContaining("did you mean ob_type")]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining("Did you mean ob_type")]);
 });

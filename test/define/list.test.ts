@@ -87,19 +87,19 @@ test("names with spaces and signs need no quotes", (context) => {
 });
 
 test.for([
-  ["shop", "geo::scael", /did you mean geo::scale\?/],
-  ["shop", "solid::scale", /did you mean geo::scale\?/],
-  ["shop", "twise", /did you mean twice/],
+  ["shop", "geo::scael", /Did you mean geo::scale\?/],
+  ["shop", "solid::scale", /Did you mean geo::scale\?/],
+  ["shop", "twise", /Did you mean twice/],
   ["shop", "scale(double)", /"geo::scale\(int, long\)"/],
-  ["shop", "scale@shapes.h", /it is in .*shop\.cc/],
+  ["shop", "scale@shapes.h", /It is in .*shop\.cc/],
   ["shop", "stock", /is a variable/],
   ["shop", "shapes.h", /is a file.*shapes\.h:LINE/s],
-  ["shop", "shaeps.h:2", /did you mean shapes\.h/],
+  ["shop", "shaeps.h:2", /Did you mean shapes\.h/],
   ["shop", "shop.cc:4", /nearest lines with code are shop\.cc:6/],
   ["shop", "twice%return", /an inlined copy has no return/],
-  ["shop", "%sdt_shop:opne", /did you mean %sdt_shop:open/],
+  ["shop", "%sdt_shop:opne", /Did you mean %sdt_shop:open/],
   ["shop", "0x1", /as linked/],
-  ["stripped", "scale", /if it is static or inlined/],
+  ["stripped", "scale", /It may be static or inlined/],
   ["stripped", "shop.cc:6", /no debug information/],
 ] as const)("in %s, %s is refused with what would work", ([file, probe, message], context) => {
   const outcome = sonde(shop(context), ["trace", "-x", file, probe, "--", `./${file}`]);

@@ -18,7 +18,7 @@ const REFUSED: [body: string, message: RegExp][] = [
   ["if (▸node === null) emit()", /a null pointer is 0/],
   ["if (▸mode === 1) emit()", /cannot compare an enum with 1.*s32/s],
   ["if (▸mode === 'APPEND') emit()", /never "APPEND".*READ, WRITE/s],
-  ["emit({ x: ▸node.nmae })", /no member nmae.*did you mean name/s],
+  ["emit({ x: ▸node.nmae })", /no member nmae.*Did you mean name/s],
   ["emit({ x: ▸hit.vars.ration })", /no variable ration.*ratio/s],
   ["emit({ x: ▸hit.retval })", /exists only at a return/],
   ["emit({ x: ▸hit.name })", /a hit has no name/],

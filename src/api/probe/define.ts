@@ -72,7 +72,7 @@ function draftsOf(subject: ProbeSubject, probe: Probe, options: DefineOptions): 
     throw new ProbeFailure(
       "ERANGE",
       `Too many( > ${maxProbes}) probe point found.`,
-      `there are ${spots.length}: raise --max-probes`,
+      `There are ${spots.length}: raise --max-probes.`,
     );
   }
   const events = groupBy(spots, (spot) => nameOf(namesOf(subject, probe, spot, located.glob)));

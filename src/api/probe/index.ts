@@ -32,7 +32,7 @@ export function definitionsOf(probes: readonly ProbeText[], options: DefineOptio
   const split = sites.find(needsAlias);
   if (!split) return sites;
   const cause = `The kernel would split ${JSON.stringify(formatPlace(split.place))}.`;
-  throw new ProbeFailure("EINVAL", cause, "add the event with -a, which gives the file a link with a plain name");
+  throw new ProbeFailure("EINVAL", cause, "Add the event with -a, which gives the file a link with a plain name.");
 }
 
 const REFUSALS: Readonly<Record<string, string>> = {
@@ -84,7 +84,7 @@ export function* deleteEvents(filters: readonly string[], dryRun = false): Gener
     throw new ProbeFailure(
       "EBUSY",
       `Failed to delete event: ${busy.join(", ")} is in use.`,
-      "stop what is recording it",
+      "Stop what is recording it.",
     );
   }
 }

@@ -21,7 +21,7 @@ function isElf(bytes: Buffer): boolean {
 }
 
 export function readHeaders(bytes: Buffer, name: string, addresses?: ReadonlyMap<string, Address>): Headers {
-  if (!isElf(bytes)) throw new SondeError(`${name} is not an ELF file`, "name a compiled program or library");
+  if (!isElf(bytes)) throw new SondeError(`${name} is not an ELF file`, "Name a compiled program or library.");
   const cursor = new Cursor(bytes, name, 4);
   const [wordClass, byteOrder] = [cursor.u8(), cursor.u8()];
   cursor.skip(10);
@@ -29,7 +29,7 @@ export function readHeaders(bytes: Buffer, name: string, addresses?: ReadonlyMap
   const machine = MACHINES[cursor.u16()];
   if (wordClass !== 2 || byteOrder !== 1 || !machine) {
     const what = wordClass === 1 ? "a 32-bit file" : "for another architecture";
-    throw new SondeError(`${name} is ${what}`, "sonde reads 64-bit files for x86-64, arm64 and ppc64le");
+    throw new SondeError(`${name} is ${what}`, "Name a 64-bit file for x86-64, arm64 or ppc64le.");
   }
   if (!kind) throw new SondeError(`${name} is not a program, a library or an object file`);
   cursor.skip(4);

@@ -59,7 +59,7 @@ async function showMoment(places: readonly string[], time: bigint, options: Opti
   if (options.input === undefined || places.length === 0) {
     throw new SondeError(
       "--at needs a recording, and a symbol or an address",
-      "write: sonde code -i sonde.data --at TIME SYMBOL",
+      "Write: sonde code -i sonde.data --at TIME SYMBOL",
     );
   }
   const history = await openCodeHistory(options.input, { progress: true, notify });

@@ -33,6 +33,6 @@ export function define(command: Command): void {
       using out = openOutput();
       if (before !== undefined) for (const ending of await answer(command, before, after)) out.line(ending);
       else if (shell) out.line(SCRIPTS[shell]);
-      else throw new SondeError("no shell was named", "run sonde completion bash, or sonde completion zsh");
+      else throw new SondeError("no shell was named", "Run sonde completion bash, or sonde completion zsh.");
     });
 }

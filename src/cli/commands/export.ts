@@ -40,7 +40,7 @@ function formatOf({ to, output = "" }: Options): ExportName {
   const name = to ?? NAMES.find((one) => EXPORT_FORMATS[one].extensions.includes(extension));
   if (name) return name;
   const cause = output ? `the name ${output} does not tell which format to write` : "no format was named";
-  throw new SondeError(cause, `add --to with one of ${NAMES.join(", ")}, or write to a name such as -o report.html`);
+  throw new SondeError(cause, `Add --to with one of ${NAMES.join(", ")}, or write to a name such as -o report.html.`);
 }
 
 /** Half an export is of no use to any tool, so after a failure or a signal its file is removed. */
@@ -74,7 +74,7 @@ async function run(options: Options): Promise<void> {
   });
   using out = openOutput(options.output, options.input);
   if (out.terminal && to !== "folded")
-    throw new SondeError(`${to} is not for reading on a terminal`, "name a file with -o");
+    throw new SondeError(`${to} is not for reading on a terminal`, "Name a file with -o.");
   const write = (): Promise<void> => exportRecording(recording, out, to, options.weight);
   // A signal is not heard while a pipe keeps the reading waiting.
   const mayWait = options.input === "-" || fs.statSync(options.input).isFIFO();

@@ -47,7 +47,7 @@ async function list(command: Command): Promise<void> {
   let target: Target | undefined = argv.length > 0 ? { kind: "command", argv } : undefined;
   if (pid !== undefined) target = { kind: "process", pid: Number(pid) };
   if (!scope && !target && !vmlinux)
-    throw new SondeError("list needs to know where to look", "add -x FILE, -p PID or -K");
+    throw new SondeError("list needs to know where to look", "Add -x FILE, -p PID or -K.");
   using out = openOutput(output);
   for (const glob of probes.length > 0 ? probes : [{ text: "*", scope }]) {
     const request = { scope: glob.scope ?? scope, target, vmlinux, debugDirs, notify };

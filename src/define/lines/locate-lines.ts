@@ -189,7 +189,7 @@ export class LineLocator {
   private noCode(where: string, offered: readonly number[]): SondeError {
     const { at } = this;
     if (at.kind === "pattern") {
-      const next = "a pattern must match a whole line, so start and end it with *";
+      const next = "A pattern must match a whole line, so start and end it with *.";
       return new NoCodeError(`no line of ${where} that has code matches ${at.pattern}`, next);
     }
     const byDistance = [...new Set(offered)].sort((a, b) => Math.abs(a - at.line) - Math.abs(b - at.line));
@@ -199,7 +199,7 @@ export class LineLocator {
       .sort((a, b) => a - b);
     const next =
       near.length > 0
-        ? `the nearest lines with code are ${near.map((line) => `${where}:${line}`).join(", ")}`
+        ? `The nearest lines with code are ${near.map((line) => `${where}:${line}`).join(", ")}.`
         : undefined;
     return new NoCodeError(`line ${at.line} of ${where} has no code`, next);
   }

@@ -1,6 +1,7 @@
 /** The steps from one operand to another: members, items, `*` and `&`. */
+
 import { binary, constant, type Expr, load, type Space, select, UNAVAILABLE } from "../../model/expression.ts";
-import { nearest } from "../../model/nearest.ts";
+import { didYouMean, nearest } from "../../model/nearest.ts";
 import type { Length } from "./languages/idiom.ts";
 import { idiomOf } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
@@ -149,11 +150,11 @@ export function member(base: Operand, name: string, arrow: boolean, text: string
   const { type } = holder;
   if (type.kind === "opaque") throw new UnknownValue(`${text} has no member ${name}: ${type.reason}`);
   if (base.untyped)
-    throw new UnknownValue(`the type of ${text} is not known`, `fetch by offset, as in +8(${text}):u32`);
+    throw new UnknownValue(`the type of ${text} is not known`, `Fetch by offset, as in +8(${text}):u32.`);
   if (type.kind !== "struct") throw new UnknownValue(`${text} is ${base.type.name}, which has no members`);
   const names = [...memberNames(type), ...(type.variants?.()?.cases.map((one) => one.member.name) ?? [])];
   const near = nearest(name, names);
-  const advice = near.length > 0 ? `did you mean ${near.join(" or ")}?` : `its members are ${listed(names)}`;
+  const advice = didYouMean(near) ?? `Its members are ${listed(names)}.`;
   throw new UnknownValue(`${type.name} has no member ${name}`, advice);
 }
 

@@ -96,7 +96,7 @@ export function scopeAt(given: ValueSite): ValueScope {
         cause: `${binary.name} has no debug information for it`,
         // Naming the package takes other programs, and most callers ask only whether there is a cause.
         get next() {
-          return `${binary.debugAdvice()}; or use $arg1, $arg2 and so on`;
+          return `${binary.debugAdvice()}\nOr use $arg1, $arg2 and so on.`;
         },
       };
     },

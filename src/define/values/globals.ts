@@ -116,7 +116,7 @@ export function findEnumerator(object: Binary, name: string, from: Die | undefin
   const value = die?.bigint(At.const_value);
   if (value === undefined) return undefined;
   const differ = others.some((other) => other.bigint(At.const_value) !== value);
-  if (differ) throw new UnknownValue(`several enums have a ${name}`, `compare with the text "${own}" instead`);
+  if (differ) throw new UnknownValue(`several enums have a ${name}`, `Compare with the text "${own}" instead.`);
   return { type: sourceType(die!.parent), location: inWord(constant(value)) };
 }
 

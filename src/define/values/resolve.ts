@@ -1,8 +1,9 @@
 /** From a parsed VALUE, in the scope of one site, to the plan's `Value`s. */
+
 import { registerNumber, registersOf } from "../../arch/registers.ts";
 import { SondeError } from "../../model/errors.ts";
 import { binary, constant, type Expr, given, register, type Space, walk } from "../../model/expression.ts";
-import { nearest } from "../../model/nearest.ts";
+import { didYouMean, nearest } from "../../model/nearest.ts";
 import type { Value } from "../../model/plan.ts";
 import type { SpecialValue, ValueNode, ValueSpec } from "../../model/probe.ts";
 import { addressOf, atSite, dereference, item, listed, member, pointedTo, shownAs } from "./access.ts";
@@ -193,21 +194,21 @@ function unknownVariable(scope: ValueScope, name: string): UnknownValue {
   }
   const names = scope.variables().map((one) => one.name);
   const near = nearest(name, names);
-  const guess = near.length > 0 ? `did you mean ${near.join(" or ")}? ` : "";
+  const guess = near.length > 0 ? `${didYouMean(near)} ` : "";
   const where = scope.isReturn ? `the return of ${scope.name}, where locals are gone` : scope.name;
-  return new UnknownValue(`there is no variable ${name} at ${where}`, `${guess}in scope there: ${listed(names)}`);
+  return new UnknownValue(`there is no variable ${name} at ${where}`, `${guess}In scope there: ${listed(names)}.`);
 }
 
 function registerNamed(scope: ValueScope, name: string): number {
   const number = registerNumber(scope.machine, name);
   if (number !== undefined) return number;
   const names = [...registersOf(scope.machine).names.values()].map((one) => `%${one}`);
-  throw new SondeError(`${scope.machine} has no register %${name}`, `its registers are ${listed(names)}`);
+  throw new SondeError(`${scope.machine} has no register %${name}`, `Its registers are ${listed(names)}.`);
 }
 
 function special(scope: ValueScope, name: SpecialValue): Operand {
   if ((name === "retval" || name === "duration") && !scope.isReturn) {
-    throw new UnknownValue(`$${name} exists only at a return`, `probe ${scope.name}%return`);
+    throw new UnknownValue(`$${name} exists only at a return`, `Probe ${scope.name}%return.`);
   }
   switch (name) {
     case "retval":

@@ -62,7 +62,7 @@ export class JumpAttachment implements Attachment {
     const command = holdCommand(argv);
     [this.command, this.pid, this.ended] = [command, command.pid, command.ended];
     if (losesPrivileges(command.path))
-      throw new EngineRefusal(`${command.path} would lose its privileges under ptrace`, "run sonde as root");
+      throw new EngineRefusal(`${command.path} would lose its privileges under ptrace`, "Run sonde as root.");
     const paused = await pause(command.pid);
     command.letGo();
     this.held = paused && (await throughExec(paused.tracee, command.pid, paused.stop, () => false));

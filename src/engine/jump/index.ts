@@ -28,7 +28,7 @@ function processObstacle(pid: number): Obstacle | undefined {
     readProc(pid, "auxv");
     return undefined;
   } catch {
-    return { cause: `process ${pid} belongs to another user`, next: "run sonde with sudo" };
+    return { cause: `process ${pid} belongs to another user`, next: "Run sonde with sudo." };
   }
 }
 

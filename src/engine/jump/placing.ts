@@ -137,7 +137,7 @@ function patch({ runtime, reports }: Session, visit: Visit, home: Home, loaded: 
   if (mismatch) {
     throw new EngineRefusal(
       `the code of ${subject.binary.name} at ${formatAddress(mismatch.address - bias)} in process ${stopped.pid} is not what the file holds`,
-      "remove the breakpoint or probe that another tool has there",
+      "Remove the breakpoint or probe that another tool has there.",
     );
   }
   reports.arena(stopped.pid, start, end - start, image);

@@ -50,7 +50,7 @@ export function remove(visit: Visit, home: Home, reports?: Reports): boolean {
 export function removeOrphans(visit: Visit): void {
   for (const home of homesIn(visit.maps)) {
     if (ownerOf(visit.memory, home) !== 0)
-      throw new EngineRefusal(`another sonde has its jumps in process ${visit.stopped.pid}`, "end that one first");
+      throw new EngineRefusal(`another sonde has its jumps in process ${visit.stopped.pid}`, "End that one first.");
     remove(visit, home);
   }
 }

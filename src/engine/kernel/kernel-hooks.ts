@@ -39,12 +39,12 @@ function spotOf({ program }: Placing, symbols: KernelSymbols, text: Address, hoo
 /** With either switch off the kernel takes probes without complaint, and they never fire. */
 function refuseDisarmed(): void {
   if (readKernelFile("debugfs", "kprobes/enabled")?.startsWith("0")) {
-    throw new SondeError("kprobes are switched off", "as root: echo 1 >/sys/kernel/debug/kprobes/enabled");
+    throw new SondeError("kprobes are switched off", "As root: echo 1 >/sys/kernel/debug/kprobes/enabled");
   }
   if (linesOf("/proc/sys/kernel/ftrace_enabled")[0] === "0") {
     throw new SondeError(
       "ftrace, which kprobes run through, is switched off",
-      "as root: sysctl kernel.ftrace_enabled=1",
+      "As root: sysctl kernel.ftrace_enabled=1",
     );
   }
 }

@@ -44,7 +44,7 @@ export function load(main: Assembler, kind: Omit<ProgramImage, "code" | "functio
     if (TOO_COMPLEX.includes(error.code)) throw new TooComplex();
     throw new EngineRefusal(
       "the kernel turned down sonde's code for these probes",
-      "Linux 6.1 or later is needed; if this is one, please report what SONDE_DEBUG=1 prints",
+      "Linux 6.1 or later is needed; if this is one, please report what SONDE_DEBUG=1 prints.",
     );
   }
 }

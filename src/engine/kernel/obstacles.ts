@@ -9,7 +9,7 @@ import type { Target } from "../../model/request.ts";
 import type { Obstacle } from "../engine.ts";
 
 const Capability = { CAP_SYS_ADMIN: 21n, CAP_PERFMON: 38n, CAP_BPF: 39n } as const;
-const AS_ROOT = "run sonde with sudo";
+const AS_ROOT = "Run sonde with sudo.";
 const KERNEL_ENOTSUPP = 524;
 
 function lackingCapabilities(): string[] {
@@ -24,15 +24,15 @@ function systemObstacle(code: string | undefined, message: string): Obstacle | u
     case "EACCES":
       return {
         cause: `the kernel does not allow it (${message})`,
-        next: "run sonde as root; in a container, start it with --privileged",
+        next: "Run sonde as root; in a container, start it with --privileged.",
       };
     case "ENOSYS":
-      return { cause: `this kernel lacks what is needed (${message})`, next: "use one with BPF and perf events" };
+      return { cause: `this kernel lacks what is needed (${message})`, next: "Use one with BPF and perf events." };
     case "EMFILE":
     case "ENFILE":
-      return { cause: "too many files are open", next: "raise the limit with ulimit -n" };
+      return { cause: "too many files are open", next: "Raise the limit with ulimit -n." };
     case "ENOMEM":
-      return { cause: `the kernel has too little memory for the probes (${message})`, next: "use fewer probes" };
+      return { cause: `the kernel has too little memory for the probes (${message})`, next: "Use fewer probes." };
     default:
       return undefined;
   }
@@ -42,7 +42,7 @@ export function unavailable(target: Target): Obstacle | undefined {
   if (process.platform !== "linux" || process.arch !== "x64") return { cause: "it runs only on x86-64 Linux" };
   const lacking = lackingCapabilities();
   if (lacking.length > 0) {
-    const next = process.getuid?.() === 0 ? "start the container with --privileged" : AS_ROOT;
+    const next = process.getuid?.() === 0 ? "Start the container with --privileged." : AS_ROOT;
     return { cause: `this user lacks ${lacking.join(" and ")}`, next };
   }
   const locked = lockdown();
@@ -68,7 +68,7 @@ export function explained(error: unknown, target: Target): unknown {
     );
   }
   if (error instanceof SystemError && error.errno === KERNEL_ENOTSUPP) {
-    return new EngineRefusal("the kernel cannot probe one of the instructions", "probe the next line or instruction");
+    return new EngineRefusal("the kernel cannot probe one of the instructions", "Probe the next line or instruction.");
   }
   const obstacle = systemObstacle(code, error.message);
   if (obstacle) return new EngineRefusal(obstacle.cause, obstacle.next);

@@ -60,7 +60,7 @@ export function refuseChangedCode(tasks: Tasks, path: string, spots: readonly Us
     if (!changed) continue;
     throw new EngineRefusal(
       `process ${pid} has changed its code at ${formatAddress(changed.base)}, so the kernel cannot probe there`,
-      "end the other tracer first",
+      "End the other tracer first.",
     );
   }
 }

@@ -58,7 +58,7 @@ export async function openFile(path: string, options: FileOptions): Promise<Reco
     dispose();
     if (!isDamage(error)) throw error;
     const cause = error instanceof Damage ? error.message : "its description of its events is not valid";
-    throw new SondeError(`${name} cannot be read: ${cause}`, "copy it again in full, or record again");
+    throw new SondeError(`${name} cannot be read: ${cause}`, "Copy it again in full, or record again.");
   }
 }
 
@@ -74,7 +74,7 @@ function partsOf(path: string): string[] {
   if (!names.includes("data")) {
     throw new SondeError(
       `${path} is a folder without a recording`,
-      "give -i a file, or a folder that `perf record --kcore` wrote",
+      "Give -i a file, or a folder that `perf record --kcore` wrote.",
     );
   }
   return ["data", ...names.filter((name) => /^data\.\d+$/.test(name))].map((name) => `${path}/${name}`);

@@ -68,7 +68,7 @@ export class ForeignDialect implements Dialect, Disposable {
     if (preamble.events.every(isOnlyCounted))
       throw new SondeError(
         "the file has totals and no hits, as from `perf stat record`",
-        "read it with `perf stat report`, or use `perf record`",
+        "Read it with `perf stat report`, or use `perf record`.",
       );
     const returning = new Set(this.formats.filter(({ kind }) => kind === "return").map(entryEvent));
     for (const [index, format] of this.formats.entries()) {

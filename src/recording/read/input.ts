@@ -20,7 +20,10 @@ const PIECES_IN_MEMORY = 24;
 /** `-` is the standard input. */
 export function openInput(path: string): Input {
   const failed = (error: unknown) =>
-    new SondeError(`cannot read ${path}: ${systemReason(error)}`, "name a recording with -i; `sonde record` makes one");
+    new SondeError(
+      `cannot read ${path}: ${systemReason(error)}`,
+      "Name a recording with -i; `sonde record` makes one.",
+    );
   let descriptor: number;
   try {
     descriptor = path === "-" ? STANDARD_INPUT : fs.openSync(path, "r");
@@ -120,7 +123,7 @@ export class Spool implements Input {
     } catch (error) {
       throw new SondeError(
         `putting this recording in time order takes a temporary file: ${systemReason(error)}`,
-        "set TMPDIR to a folder that has room",
+        "Set TMPDIR to a folder that has room.",
       );
     }
     return buffer;

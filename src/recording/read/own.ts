@@ -116,7 +116,7 @@ export class OwnDialect implements Dialect {
       if (version > FORMAT_VERSION) {
         throw new SondeError(
           `${this.name} has format version ${version}, which is newer than the version ${FORMAT_VERSION} that this sonde reads`,
-          "upgrade sonde, or read the file with `perf script`",
+          "Upgrade sonde, or read the file with `perf script`.",
         );
       }
       const addition = this.gather(record);

@@ -46,11 +46,11 @@ export function readPreamble(input: Input, name: string): Preamble {
   const header = readBytes(input, 0, FileHeader.end);
   const magic = header.toString("latin1", FileHeader.magic, FileHeader.size);
   if (magic === [...MAGIC].reverse().join("")) {
-    throw new SondeError(`${name} was recorded on a big-endian machine`, "read it with perf");
+    throw new SondeError(`${name} was recorded on a big-endian machine`, "Read it with perf.");
   }
   if (magic !== MAGIC) {
     const what = header.length === 0 ? "is empty" : "is not a recording: it does not start as a perf.data file does";
-    throw new SondeError(`${name} ${what}`, "give -i a file that `sonde record` or `perf record` wrote");
+    throw new SondeError(`${name} ${what}`, "Give -i a file that `sonde record` or `perf record` wrote.");
   }
   if (header.length < FileHeader.pipeEnd) throw new Damage("it is cut short inside its header");
   if (readCount(header, FileHeader.size) === FileHeader.pipeEnd) return readPipeForm(input);
@@ -71,7 +71,7 @@ function readFileForm(input: Input, header: Buffer, name: string): Preamble {
   if (input.size === undefined) {
     throw new SondeError(
       `${name} has its description at its end, so it cannot be read from a pipe`,
-      "give -i the file's name, or use `perf record -o -`",
+      "Give -i the file's name, or use `perf record -o -`.",
     );
   }
   let allowed = PREAMBLE_LIMIT;

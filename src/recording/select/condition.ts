@@ -109,7 +109,7 @@ function comparison(operator: ConditionOperator, one: Operand, other: Operand): 
   const [left, right] = [byName(one, other), byName(other, one)];
   const ordered = operator !== "==" && operator !== "!=";
   if (ordered && (left.kind === "text" || right.kind === "text")) {
-    throw new SondeError(`text cannot be compared with ${operator}`, "compare it with == or !=");
+    throw new SondeError(`text cannot be compared with ${operator}`, "Compare it with == or !=.");
   }
   const floats = left.kind === "float" || right.kind === "float";
   const read = (batch: HitBatch, hit: number) => {
@@ -157,7 +157,7 @@ function arithmetic(operator: ConditionOperator, left: Operand, right: Operand):
     if (kind === "float" || kind === "text") {
       throw new SondeError(
         `${operator} takes integers, not ${kind === "text" ? "text" : "a float"}`,
-        "compare the value as it is",
+        "Compare the value as it is.",
       );
     }
   }

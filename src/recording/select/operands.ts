@@ -56,7 +56,7 @@ function traitsOf(type: ValueType, text: string): Omit<Operand, "read"> {
       if (isText(type)) return { kind: "text" };
       throw new SondeError(
         `${text} has several parts, so a condition cannot use it`,
-        `name one, as in ${text}.member or ${text}[0]`,
+        `Name one, as in ${text}.member or ${text}[0].`,
       );
   }
 }

@@ -137,6 +137,6 @@ function matcher(pattern: string, formats: readonly Format[], calls: boolean): (
   const offered = [...new Set([...nearest(pattern.replace(/^.*:/, ""), events), ...events])].slice(0, 20);
   throw new SondeError(
     `no event ${pattern} was recorded`,
-    offered.length > 0 ? `use one of ${offered.join(", ")}` : "leave out -e",
+    offered.length > 0 ? `Use one of ${offered.join(", ")}.` : "Leave out -e.",
   );
 }

@@ -128,7 +128,7 @@ export class DebugFiles implements Companions {
     if (found) return found;
     throw new SondeError(
       `part of the debug information of ${this.elf.name} is in ${link.name}, which is missing or of another build`,
-      "name the folder that holds it with --debug-dir",
+      "Name the folder that holds it with --debug-dir.",
     );
   }
 
@@ -156,7 +156,10 @@ export class DebugFiles implements Companions {
   }
 
   advice(): string {
-    const general = "rebuild it with -g, or name the folder that holds its debug file with --debug-dir";
-    return [...this.refusals, (!this.around.root && packageAdvice(this.around.home)) || general].join("; ");
+    const general = "Rebuild it with -g, or name the folder that holds its debug file with --debug-dir.";
+    return [
+      ...Array.from(this.refusals, (one) => `${one}.`),
+      (!this.around.root && packageAdvice(this.around.home)) || general,
+    ].join(" ");
   }
 }

@@ -18,13 +18,13 @@ function debianAdvice(file: string): string | undefined {
   const wanted = [`${owner}-dbgsym`, `${owner}-dbg`, `${source}-dbg`];
   const offered = ask("apt-cache", "show", "--no-all-versions", ...wanted).split("\n");
   const found = wanted.find((name) => offered.includes(`Package: ${name}`));
-  if (found) return `install its debug information: sudo apt install ${found}`;
-  return `install ${owner}-dbgsym from the distribution's archive of debug packages, or set DEBUGINFOD_URLS`;
+  if (found) return `Install its debug information: sudo apt install ${found}`;
+  return `Install ${owner}-dbgsym from the distribution's archive of debug packages, or set DEBUGINFOD_URLS.`;
 }
 
 function rpmAdvice(file: string): string | undefined {
   const owner = ask("rpm", "-qf", "--queryformat", "%{NAME}", file);
-  return /^[\w+.-]+$/.test(owner) ? `install its debug information: sudo dnf debuginfo-install ${owner}` : undefined;
+  return /^[\w+.-]+$/.test(owner) ? `Install its debug information: sudo dnf debuginfo-install ${owner}` : undefined;
 }
 
 /** Nothing if no package owns the file. */

@@ -89,5 +89,5 @@ export function findModule(
 
 export function kernelDebugAdvice(): string {
   const release = kernelRelease();
-  return `install the kernel's debug package (Debian: linux-image-${release}-dbg), or give -k VMLINUX`;
+  return `Install the kernel's debug package (Debian: linux-image-${release}-dbg), or give -k VMLINUX.`;
 }

@@ -64,7 +64,7 @@ export class KernelSymbols {
     if (address) return address;
     throw new SondeError(
       "the kernel hides its addresses from this user",
-      "run sonde as root, with kernel.kptr_restrict set to 0 or 1",
+      "Run sonde as root, with kernel.kptr_restrict set to 0 or 1.",
     );
   }
 
@@ -171,7 +171,7 @@ export function readKernelSymbols(): KernelSymbols {
   try {
     return new KernelSymbols(fs.readFileSync("/proc/kallsyms"));
   } catch {
-    throw new SondeError("/proc/kallsyms cannot be read", "mount /proc, on a kernel built with CONFIG_KALLSYMS");
+    throw new SondeError("/proc/kallsyms cannot be read", "Mount /proc, on a kernel built with CONFIG_KALLSYMS.");
   }
 }
 

@@ -41,7 +41,7 @@ export class CodeTimeline {
     if (this.pokes.length + this.symbols.length > RECORD_LIMIT) {
       throw new SondeError(
         `there are more than ${RECORD_LIMIT} changes to code`,
-        "look at a shorter run, with --duration",
+        "Look at a shorter run, with --duration.",
       );
     }
   }

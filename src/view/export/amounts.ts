@@ -20,7 +20,7 @@ export class Amounts {
     requireRecorded(formats, [value]);
     const types = formats.flatMap((format) => findField(format, value)?.type.kind ?? []);
     if (isThreadValue(value) || types.some((kind) => kind !== "int" && kind !== "absent")) {
-      throw new SondeError(`${value} is not an amount`, "weigh by hits, time or a recorded integer");
+      throw new SondeError(`${value} is not an amount`, "Weigh by hits, time or a recorded integer.");
     }
     this.fieldOf = perFormat((index) => findField(formats[index]!, value) ?? null);
     const entries = formats.filter((format) => format.kind === "entry" && findField(format, value));

@@ -163,7 +163,7 @@ export class Groups {
     if (this.groups.length >= KEY_LIMIT || this.table.bytes > KEY_BYTES_LIMIT) {
       throw new SondeError(
         `there are more than ${formatCount(KEY_LIMIT)} different keys, or ${KEY_BYTES_LIMIT >> 20} MB of them`,
-        "keep fewer hits with --if or -e, or use `sonde export --to parquet` and group them with DuckDB",
+        "Keep fewer hits with --if or -e, or use `sonde export --to parquet` and group them with DuckDB.",
       );
     }
     this.table.add(this.groups.push(group) - 1);

@@ -37,7 +37,7 @@ export async function until<T>(look: (waited: number) => T | undefined, traced?:
 }
 
 const stuck = (pid: number): EngineRefusal =>
-  new EngineRefusal(`a thread of process ${pid} is stuck in the kernel`, "try again later");
+  new EngineRefusal(`a thread of process ${pid} is stuck in the kernel`, "Try again later.");
 
 /** One that is only waiting for a processor will stop as soon as it gets one. */
 function isStuck({ tid }: Tracee, waited: number): boolean {
@@ -67,12 +67,12 @@ async function seize(tid: number): Promise<Tracee | undefined> {
     if (tracer === 0)
       throw new EngineRefusal(
         `cannot attach to process ${tid}: ${new SystemError("ptrace", tracee).message}`,
-        "run sonde as root, or start the program with sonde",
+        "Run sonde as root, or start the program with sonde.",
       );
     const patience =
       tracer === process.pid ? Patience.ownTracer : `${tracer}` === status.get("PPid") ? 0 : Patience.otherTracer;
     if (waited >= patience)
-      throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "detach that debugger");
+      throw new EngineRefusal(`process ${tid} is being traced by process ${tracer}`, "Detach that debugger.");
     return undefined;
   }, tid);
   return result === "ended" ? undefined : result;
