@@ -67,7 +67,19 @@ function rehearse(handler: Compilable, hit: Omit<Hit, "code" | "layout" | "decla
   );
 }
 
-const NOWHERE: Site = { event: "", kind: "point", probe: 0, object: 0, address: 0, values: [], needed: [] };
+/** It has every label, so that each question about one is asked. */
+const NOWHERE: Site = {
+  event: "",
+  function: "",
+  file: "",
+  line: 0,
+  kind: "point",
+  probe: 0,
+  object: 0,
+  address: 0,
+  values: [],
+  needed: [],
+};
 
 /** A hit at which every variable is absent goes every way through a handler that any other hit can. */
 const UNKNOWN_HIT: Omit<Hit, "code" | "layout" | "declare"> = {

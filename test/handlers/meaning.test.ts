@@ -46,6 +46,15 @@ test("a hit has one time", (context) => {
   expect(values).toEqual(CALLS.map(() => ({ same: true, known: true })));
 });
 
+test("without debug information, a hit's file and line are undefined", async (context) => {
+  needs(context, "gcc");
+  const folder = scratch({ "a.c": "void bare(void) {}", "b.c": "void bare(void); int main() { bare(); }" });
+  shell(folder, "gcc -c a.c && gcc -g b.c a.o -o subject");
+  const script = `${HEAD}probe(["main", "bare"], ({ file, line }) =>
+    emit({ result: file === undefined && line === undefined ? "unknown" : file?.endsWith("b.c") && line === 1 ? "b.c:1" : "" }));`;
+  expect(await resultsOf(folder, script)).toEqual(["b.c:1", "unknown"]);
+});
+
 test("a listener can take the values that the probe lists", (context) => {
   needsEngine(context, "jump");
   const { stdout } = runScript(`const take = ({ values }) => console.log(values.k);

@@ -4,14 +4,32 @@ import { word } from "../../compile/ir/words.ts";
 import { stateOf } from "../values/compare.ts";
 import { exactly, narrowed } from "../values/integers.ts";
 import { isString } from "../values/text.ts";
-import { describe, known, none, type Plain, refuse, SIGNED, UNDEFINED, type Value } from "../values/value.ts";
+import {
+  describe,
+  known,
+  type Label,
+  none,
+  type Plain,
+  refuse,
+  SIGNED,
+  UNDEFINED,
+  type Value,
+} from "../values/value.ts";
 import { force, further, refuseText, through, variable } from "../values/variables.ts";
 import { isNullish, numeric, stateOr0 } from "../values/words.ts";
 import { fixedMember } from "./constants.ts";
 import type { Run } from "./run.ts";
 import { lookUp } from "./searching.ts";
 
-const label = (of: "event" | "function" | "file") => (): Value => ({ kind: "label", of });
+/** Without debug information a site has no file or line, and without a symbol no function. */
+const ofSite =
+  (part: Label["of"] | "line") =>
+  (run: Run): Value => {
+    if (!run.fact(`has ${part}`, (site) => Number(site[part] !== undefined))) return none();
+    if (part !== "line") return { kind: "label", of: part };
+    return { kind: "word", sort: "number", ...exactly(BigInt(run.fact(part, (site) => site.line ?? 0))) };
+  };
+
 const special =
   (name: string) =>
   (run: Run): Value =>
@@ -21,10 +39,10 @@ const HIT: Readonly<Record<string, (run: Run) => Value>> = {
   vars: () => ({ kind: "vars" }),
   retval: special("retval"),
   duration: special("duration"),
-  event: label("event"),
-  function: label("function"),
-  file: label("file"),
-  line: (run) => ({ kind: "word", sort: "number", ...exactly(BigInt(run.fact("line", (site) => site.line ?? 0))) }),
+  event: ofSite("event"),
+  function: ofSite("function"),
+  file: ofSite("file"),
+  line: ofSite("line"),
   pid: special("pid"),
   tid: special("tid"),
   comm: special("comm"),
