@@ -1,3 +1,4 @@
+/** The options that every view shares, and the request that they make. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { EngineChoice } from "../api/engines.ts";
 import { targetOf } from "../api/options.ts";

@@ -1,3 +1,4 @@
+/** Files and shared memory mapped into sonde's own address space. */
 import { libc } from "./libc.ts";
 import { checked, foreign } from "./syscall.ts";
 

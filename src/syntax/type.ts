@@ -5,7 +5,7 @@ import type { Scanner } from "./scanner.ts";
 
 const WORDS = ["string", "ustring", "char", "symbol", "symstr"] as const;
 const SIZES: Readonly<Record<string, 1 | 2 | 4 | 8>> = { 8: 1, 16: 2, 32: 4, 64: 8 };
-const TYPES = `the types are s8 to s64, u8 to u64, x8 to x64, f32, f64, ${WORDS.join(", ")}, bWIDTH@SHIFT/BITS and TYPE[N]`;
+const TYPES = `The types are s8 to s64, u8 to u64, x8 to x64, f32, f64, ${WORDS.join(", ")}, bWIDTH@SHIFT/BITS and TYPE[N].`;
 
 export function readType(scanner: Scanner): TypeSpec {
   const start = scanner.at;

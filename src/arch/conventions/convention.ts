@@ -1,3 +1,5 @@
+/** What a calling convention is asked, and what it answers. */
+
 /** A scalar inside a value. */
 export interface Leaf {
   readonly offset: number;

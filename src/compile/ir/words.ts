@@ -1,3 +1,4 @@
+/** Short names for building the IR's expressions. */
 import { binary, constant, type Expr, given, load, type Operator, type WordSize } from "../../model/expression.ts";
 
 export type Word = Expr | number | bigint;

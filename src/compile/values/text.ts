@@ -1,3 +1,4 @@
+/** Compares text at the probe. */
 import { alignUp } from "../../model/address.ts";
 import type { Expr } from "../../model/expression.ts";
 import { Fault } from "../../model/payload.ts";

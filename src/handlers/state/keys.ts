@@ -1,3 +1,4 @@
+/** A table's key as its digest. */
 import { and, eq, or, word } from "../../compile/ir/words.ts";
 import { SlotKey } from "../../compile/memory/layout.ts";
 import { Digest } from "../../compile/values/digest.ts";

@@ -1,3 +1,4 @@
+/** What a handler takes from the top level. It is compiled in, so from then on the script cannot change it. */
 import { SondeError } from "../../model/errors.ts";
 import { describe, known, type Plain, refuse, type Value } from "../values/value.ts";
 
