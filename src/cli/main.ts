@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { CommandError, SondeError } from "../model/errors.ts";
+import { openOutput } from "../view/output.ts";
 import { notify } from "./notices.ts";
 import { splitCommand } from "./operands.ts";
 
@@ -35,6 +36,21 @@ const OWN_FAILURE = 125;
 
 const WORDS = process.argv.slice(2);
 
+function print(text: string): void {
+  using out = openOutput();
+  out.text(text);
+}
+
+/** Commander keeps the last of a repeated option, which here would silently leave a process or a file out. */
+function refuseSecondSource(command: Command): void {
+  for (const name of ["pid", "input"]) {
+    let times = 0;
+    command.on(`option:${name}`, () => {
+      if (++times > 1) throw new SondeError(`--${name} is given twice`, "Run sonde once for each.");
+    });
+  }
+}
+
 async function main(words: readonly string[]): Promise<void> {
   const program = new Command("sonde")
     .description("Trace the real variables, counts and latencies of optimised programs and the kernel.")
@@ -42,6 +58,7 @@ async function main(words: readonly string[]): Promise<void> {
     .enablePositionalOptions()
     .addHelpText("after", EXAMPLES)
     .showHelpAfterError("Add --help to see the options and examples.")
+    .configureOutput({ writeOut: print })
     .exitOverride();
   const chosen = words[0] === "help" ? words[1] : words[0];
   for (const [name, summary] of Object.entries(COMMANDS)) {
@@ -49,6 +66,7 @@ async function main(words: readonly string[]): Promise<void> {
     if (name !== chosen) continue;
     const module: { define(command: Command): void } = await import(`./commands/${name}.ts`);
     module.define(command);
+    refuseSecondSource(command);
   }
   await program.parseAsync(words, { from: "user" });
 }

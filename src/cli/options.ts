@@ -1,4 +1,5 @@
 /** The options that every view shares, and the request that they make. */
+import fs from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { EngineChoice } from "../api/engines.ts";
 import { targetOf } from "../api/options.ts";
@@ -39,6 +40,16 @@ export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
+export function both(condition: string, earlier?: string): string {
+  return earlier === undefined ? condition : `(${earlier}) && (${condition})`;
+}
+
+/** A misspelt one would otherwise show only as names and values that are missing. */
+export function debugFolders(folder: string, earlier?: string[]): string[] {
+  if (!fs.existsSync(folder)) notify(`--debug-dir ${folder} does not exist`);
+  return repeated(folder, earlier);
+}
+
 /** What to trace, and where its names are looked up. */
 export function addTargetOptions(command: Command): Command {
   return command
@@ -50,7 +61,7 @@ export function addTargetOptions(command: Command): Command {
     .option("-m, --module <MODULE>", "the probes that follow are in this kernel module")
     .option("-K, --kernel", "the probes that follow are in the kernel")
     .option("-k, --vmlinux <FILE>", "the kernel's debug information")
-    .option("--debug-dir <DIR>", "look here too for debug information", repeated);
+    .option("--debug-dir <DIR>", "look here too for debug information", debugFolders);
 }
 
 export function addRunOptions(command: Command, output = "write here instead of to the standard output"): Command {
@@ -76,7 +87,7 @@ export function addSourceOptions(
     )
     .argument("[PROBE...]", "[[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]..., as one argument each")
     .option("-e, --event <GROUP:EVENT>", "an event that exists already: a tracepoint, or one from sonde probe")
-    .option("--if <EXPR>", "keep only the hits for which this C-like condition holds")
+    .option("--if <EXPR>", "keep only the hits for which this C-like condition holds; may repeat", both)
     .option("--stack", "add the call stack");
   return recorded ? command.option("-i, --input <FILE>", "read a recording, sonde's or perf's") : command;
 }

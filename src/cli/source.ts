@@ -28,6 +28,8 @@ async function viewRecording(command: Command, path: string, wanted: Wanted, vie
   const { target, debugDirs } = runRequestOf(command);
   if (target)
     throw new SondeError("-i reads a recording, so there is no program to trace", "Leave out either -i or the target.");
+  if (options.dryRun)
+    throw new SondeError("-i reads a recording, so --dry-run has no sites to print", "Leave out one of the two.");
   const { openRecording } = await import("../api/recording.ts");
   const { parseCondition } = await import("../api/syntax.ts");
   const { maxHits, duration, stack } = options;
@@ -76,7 +78,11 @@ export async function withSource(command: Command, wanted: Wanted, view: View): 
   const interval = intervalOf(options, wanted.interval);
   await attend(
     target,
-    () => startSession({ ...request, target, interval }),
+    async () => {
+      const start = () => startSession({ ...request, target, interval });
+      if (!wanted.ownOutput || options.output !== "-" || target.kind !== "command") return start();
+      return (await import("../api/standard-streams.ts")).withOutputDiverted(start);
+    },
     async (session) => {
       using out = output();
       await view(session, out, true);

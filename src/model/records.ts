@@ -83,6 +83,8 @@ export interface Tally {
   readonly event: string;
   readonly key: readonly Decoded[];
   readonly keyTypes: readonly ValueType[];
+  /** The places in `key` of values that were cut at a limit. Hits that differ only beyond it are counted as one. */
+  readonly truncated?: readonly number[] | undefined;
   readonly stack?: Stack;
   readonly count: number;
   /** What a handler keeps the amounts for. */

@@ -30,12 +30,13 @@ function rowsOf({ tallies, unfinished }: Omit<Tallies, "type">, events: readonly
     [...events, ...open],
   );
   const rows = [...tallies.filter(isKeyed), ...whole].map((tally): Row => {
-    const { event, key, keyTypes, stack, count } = tally;
+    const { event, key, keyTypes, truncated, stack, count } = tally;
     const amounts = count > 0 ? tally.amounts : undefined;
     return {
       event,
       key,
       keyTypes,
+      truncated,
       stack,
       count,
       amounts,
@@ -45,12 +46,13 @@ function rowsOf({ tallies, unfinished }: Omit<Tallies, "type">, events: readonly
   return sortTallies(rows, (row) => row.amounts?.total ?? -1n);
 }
 
-function latencyRecord({ event, key, stack, count, unfinished, amounts }: Row): object {
+function latencyRecord({ event, key, truncated, stack, count, unfinished, amounts }: Row): object {
   const described = amounts ? amountFields(amounts) : { total: 0, buckets: [] };
   return {
     type: "latency",
     event,
     key: key.length > 0 ? key : undefined,
+    truncated,
     count,
     unfinished,
     ...described,

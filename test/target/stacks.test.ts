@@ -113,3 +113,14 @@ test("stacks repeat as the same array, follow forks, stop where the copy does, a
     expect.stringMatching(/stepper is not the build that ran/),
   ]);
 });
+
+test("stacks that have a frame in common have it as one object", () => {
+  const stacks = new Stacks(new Binaries());
+  stacks.note({ type: "mapping", time: 0, pid: 1, start: 0, end: 1 << 30, offset: 0, name: process.execPath });
+  const [one, other] = [0x2000, 0x3000].map((inner) => stacks.symbolize(1, [inner, 0x1000]));
+  expect([one, other].map((stack) => stack!.map(({ address }) => address))).toEqual([
+    [0x2000, 0x1000],
+    [0x3000, 0x1000],
+  ]);
+  expect(one![1]).toBe(other![1]);
+});

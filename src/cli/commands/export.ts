@@ -10,7 +10,7 @@ import type { Weight } from "../../view/export/exporter.ts";
 import { EXPORT_FORMATS, type ExportName, exportRecording } from "../../view/export/index.ts";
 import { openOutput } from "../../view/output.ts";
 import { notify } from "../notices.ts";
-import { repeated } from "../options.ts";
+import { both, debugFolders, repeated } from "../options.ts";
 
 interface Options {
   readonly input: string;
@@ -92,8 +92,8 @@ export function define(command: Command): void {
       "for flamegraph and folded: hits, time, or a recorded integer; the default is time if calls were recorded",
     )
     .option("-e, --event <EVENT>", "keep only this event; may repeat", repeated)
-    .option("--if <EXPR>", "keep only hits for which a condition holds")
-    .option("--debug-dir <DIR>", "where debug information is, for naming what is in perf's files", repeated)
+    .option("--if <EXPR>", "keep only hits for which a condition holds; may repeat", both)
+    .option("--debug-dir <DIR>", "where debug information is, for naming what is in perf's files", debugFolders)
     .addHelpText("after", EXAMPLES)
     .action(run);
 }

@@ -7,6 +7,7 @@ import { showListed } from "../../view/list.ts";
 import { openOutput } from "../../view/output.ts";
 import { notify } from "../notices.ts";
 import { operandsOf } from "../operands.ts";
+import { debugFolders } from "../options.ts";
 
 const EXAMPLES = `
 Examples:
@@ -33,7 +34,7 @@ export function define(command: Command): void {
     .option("-K, --kernel", "the kernel")
     .option("-m, --module <MODULE>", "a kernel module, by name or as a .ko file")
     .option("-k, --vmlinux <VMLINUX>", "the kernel's debug information")
-    .option("--debug-dir <DIR>", "where debug files are; may repeat", (dir, dirs: string[] = []) => [...dirs, dir])
+    .option("--debug-dir <DIR>", "where debug files are; may repeat", debugFolders)
     .option("--json", "print JSON Lines")
     .option("-o, --output <FILE>", "print to a file")
     .addHelpText("after", EXAMPLES)

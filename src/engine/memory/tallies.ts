@@ -21,6 +21,7 @@ interface Sums {
 interface Group {
   readonly event: string;
   readonly key: readonly Decoded[];
+  readonly truncated: Tally["truncated"];
   readonly message: KeyMessage;
   readonly stack?: Stack;
   /** Offsets of its entries, each followed by its bucket. */
@@ -72,7 +73,7 @@ export class TallyReader {
   /** Takes a key's record. */
   add(event: string, message: KeyMessage, payload: number, size: number, path: Path | undefined): void {
     const { bytes, longs, words } = this.memory;
-    const { values } = decodeValues(message.fields, bytes, payload, size);
+    const { values, truncated: cut } = decodeValues(message.fields, bytes, payload, size);
     const key = message.fields.map((field) => values[field.name] ?? null);
     const text = `${event}\0${key.map(textOf)}`;
     const groups = path ? (this.unnamed.get(path) ?? new Map<string, Group>()) : this.groups;
@@ -85,7 +86,8 @@ export class TallyReader {
       return;
     }
     if (!group) {
-      group = { event, key, message, entries: [], sent: 0 };
+      const truncated = cut?.map((name) => message.fields.findIndex((field) => field.name === name));
+      group = { event, key, truncated, message, entries: [], sent: 0 };
       groups.set(text, group);
       if (path) this.unnamedCount++;
     }
@@ -147,7 +149,7 @@ export class TallyReader {
     return counts;
   }
 
-  private tallyOf({ event, key, message, stack, entries, sent, sentAmounts }: Group): Tally {
+  private tallyOf({ event, key, truncated, message, stack, entries, sent, sentAmounts }: Group): Tally {
     const { memory } = this;
     const shows = message.amounts;
     const buckets = new Map<number, number>();
@@ -171,7 +173,14 @@ export class TallyReader {
         });
     }
     for (const [bucket, sums] of sentAmounts ?? []) include(bucket, sums);
-    const tally = { event, key, keyTypes: message.fields.map((field) => field.type), ...(stack && { stack }), count };
+    const tally = {
+      event,
+      key,
+      keyTypes: message.fields.map((field) => field.type),
+      ...(truncated && { truncated }),
+      ...(stack && { stack }),
+      count,
+    };
     if (!all || !shows) return tally;
     return { ...tally, count: all.count, amounts: { total: all.total, min: all.min, max: all.max, buckets }, shows };
   }

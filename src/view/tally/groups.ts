@@ -27,7 +27,7 @@ interface Part {
   readonly type: ValueType;
   /** Writes a comma and the value as JSON. */
   write(out: ByteWriter, batch: HitBatch, hit: number): void;
-  read(batch: HitBatch, hit: number): Decoded;
+  read(batch: HitBatch, hit: number): { readonly value: Decoded; readonly cut: boolean };
 }
 
 function partOf(format: Format, name: string): Part {
@@ -37,7 +37,10 @@ function partOf(format: Format, name: string): Part {
     return {
       type: field.type,
       write: (out, { data, offset, size }, hit) => writer.write(out, data, offset[hit]!, size[hit]!),
-      read: ({ data, offset, size }, hit) => decodeValues([field], data, offset[hit]!, size[hit]!).values[field.name]!,
+      read: ({ data, offset, size }, hit) => {
+        const { values, truncated } = decodeValues([field], data, offset[hit]!, size[hit]!);
+        return { value: values[field.name]!, cut: truncated !== undefined };
+      },
     };
   }
   const ofThread = (thread: Thread) => (isThreadValue(name) ? thread[THREAD_VALUES[name]] : null);
@@ -46,7 +49,7 @@ function partOf(format: Format, name: string): Part {
     type:
       name === "$comm" ? { kind: "chars", size: 16 } : isThreadValue(name) ? U64 : absentType("it was not recorded"),
     write: (out, { threads, thread }, hit) => out.put(literalOf(threads[thread[hit]!]!)),
-    read: ({ threads, thread }, hit) => ofThread(threads[thread[hit]!]!),
+    read: ({ threads, thread }, hit) => ({ value: ofThread(threads[thread[hit]!]!), cut: false }),
   };
 }
 
@@ -60,6 +63,7 @@ export class Group implements Tally {
     readonly key: readonly Decoded[],
     readonly keyTypes: readonly ValueType[],
     readonly stack: Stack | undefined,
+    readonly truncated: Tally["truncated"],
   ) {}
 
   add(amount: number): void {
@@ -113,7 +117,11 @@ export class Groups {
     const stack = this.grouping.stack ? batch.stacks?.[hit] : undefined;
     const out = this.begin(site.number, stack);
     for (let index = 0; index < parts.length; index++) parts[index]!.write(out, batch, hit);
-    site.last = this.found() ?? this.add(new Group(site.event, readKey(parts, batch, hit), site.types, stack));
+    site.last = this.found();
+    if (site.last) return site.last;
+    const read = parts.map((part) => part.read(batch, hit));
+    const key = read.map(({ value }) => value);
+    site.last = this.add(new Group(site.event, key, site.types, stack, placesOf(read.map(({ cut }) => cut))));
     return site.last;
   }
 
@@ -133,6 +141,7 @@ export class Groups {
           key,
           ends.map((end, index) => end.keyTypes[index]!),
           entry.stack,
+          placesOf(ends.map((end, index) => end.truncated?.includes(index) === true)),
         ),
       )
     );
@@ -171,6 +180,6 @@ export class Groups {
   }
 }
 
-function readKey(parts: readonly Part[], batch: HitBatch, hit: number): Decoded[] {
-  return parts.map((part) => part.read(batch, hit));
+function placesOf(cut: readonly boolean[]): Tally["truncated"] {
+  return cut.includes(true) ? cut.flatMap((each, index) => (each ? index : [])) : undefined;
 }

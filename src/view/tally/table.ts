@@ -40,12 +40,12 @@ export function sortTallies<Row extends Tally>(rows: readonly Row[], figure: (ro
   return rows.toSorted((a, b) => compare(figure(b), figure(a)) || compare(a.event, b.event) || compareKeys(a, b));
 }
 
-export function keyTexts({ key, keyTypes }: Tally): string[] {
-  return key.map((value, index) => valueText(value, keyTypes[index]));
+export function keyTexts({ key, keyTypes, truncated }: Tally): string[] {
+  return key.map((value, index) => valueText(value, keyTypes[index]) + (truncated?.includes(index) ? "…" : ""));
 }
 
-export function countRecord({ event, key, count, stack }: Tally): object {
-  return { type: "count", event, key, count, stack: stack && stackFields(stack) };
+export function countRecord({ event, key, truncated, count, stack }: Tally): object {
+  return { type: "count", event, key, truncated, count, stack: stack && stackFields(stack) };
 }
 
 /** Sorted tallies that all show the same kind of number. */
