@@ -69,10 +69,11 @@ export class Follower {
   /** Closes the gate, and settles when no thread is under ptrace any more. */
   async stop(): Promise<void> {
     this.stopping = true;
+    // Once the gate is closed, every exec is unseen, and none is a loss.
+    for (const pid of this.session.images.takeReplaced()) this.noteUnseenExec(pid);
     this.session.shared.closeGate();
     await this.serving;
     await Promise.all(this.pending);
-    for (const pid of this.session.images.takeReplaced()) this.noteUnseenExec(pid);
   }
 
   private async serve(): Promise<void> {
