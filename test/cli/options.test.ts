@@ -66,3 +66,8 @@ test("help that cannot be written is a plain error", () => {
   const stderr = expect.stringMatching(/^sonde: cannot write the standard output: no space/);
   expect(inShell("sonde count --help >/dev/full")).toMatchObject({ status: 1, stderr });
 });
+
+test("a limit on the size of files that the jump engine cannot live with is explained", () => {
+  const stderr = expect.stringMatching(/limit on the size of files\n.*ulimit -f/);
+  expect(inShell("ulimit -f 4; sonde count --engine jump take -- ./prog")).toMatchObject({ status: 125, stderr });
+});

@@ -1,10 +1,11 @@
 /** Sonde's side of the memory that it shares with every traced process. */
 import fs from "node:fs";
 import { futexWait, futexWake, Lifeline } from "../../linux/futex.ts";
-import { libc } from "../../linux/libc.ts";
+import { libc, tryLibc } from "../../linux/libc.ts";
 import { MapFlag, MappedMemory, Protection } from "../../linux/memory.ts";
 import { cString, member } from "../../linux/struct.ts";
 import { foreign } from "../../linux/syscall.ts";
+import { EngineRefusal } from "../../model/errors.ts";
 import { CONTROL_SIZE, Control, SHARED_NAME, SLOT_COUNT, SLOT_SIZE, Slot, SlotState } from "./layout.ts";
 
 const Memfd = { closeOnExec: 1, sealable: 2, addSeals: 1033, noShrinking: 2 } as const;
@@ -38,7 +39,14 @@ export class SharedMemory implements Disposable {
   ) {
     this.size = CONTROL_SIZE + programSize;
     this.descriptor = libc("memfd_create", cString(SHARED_NAME), Memfd.closeOnExec | Memfd.sealable);
-    fs.ftruncateSync(this.descriptor, this.size);
+    if (tryLibc("ftruncate", this.descriptor, this.size) < 0) {
+      fs.closeSync(this.descriptor);
+      const megabytes = Math.ceil(this.size / 2 ** 20);
+      throw new EngineRefusal(
+        `its ${megabytes} MB of shared memory are over the limit on the size of files`,
+        "Raise the limit with ulimit -f.",
+      );
+    }
     libc("fcntl", this.descriptor, Memfd.addSeals, Memfd.noShrinking);
     this.inode = fs.fstatSync(this.descriptor).ino;
     this.mapped = new MappedMemory(this.size, Protection.read | Protection.write, MapFlag.shared, this.descriptor);
