@@ -16,7 +16,7 @@ export interface SondeRecord {
 
 export type Counts = Record<string, number>;
 
-export function needRoot(): void {
+function needRoot(): void {
   if (process.getuid?.() !== 0) throw new Lacking("root");
 }
 
@@ -60,7 +60,7 @@ export function bpftrace(script: string, command: string[], expected: Counts): R
 }
 
 const GROUP = `bench${process.pid}`;
-export const PERF_EVENTS = `${GROUP}:*`;
+const PERF_EVENTS = `${GROUP}:*`;
 
 /** Defines perf's events in a group of this run's own, and removes that group afterwards. */
 export function withPerfProbes<Result>(file: string, probes: readonly string[], use: () => Result): Result {

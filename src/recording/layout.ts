@@ -95,10 +95,6 @@ export const WORD = 2 ** 32;
 /** Up to this many words, a loop copies faster than a call does. */
 export const LOOP_WORDS = 48;
 
-export function align8(size: number): number {
-  return Math.ceil(size / 8) * 8;
-}
-
 /** Exact below 2^53, which sizes, offsets and counts are unless the file is damaged. */
 export function readCount(data: Buffer, at: number): number {
   return data.readUInt32LE(at + 4) * WORD + data.readUInt32LE(at);

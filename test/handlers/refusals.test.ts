@@ -35,6 +35,7 @@ const REFUSED: [body: string, message: RegExp][] = [
   ["for (let i = 0; i < 999; i++) ▸for (let j = 0; j < 999; j++) emit()", /with those around it/],
   ["const down = (n) => (n > 0 ? ▸down(n - 1) : 0); down(k)", /cannot recurse/],
   ["emit({ x: ▸k ? 1 : 'one' })", /a number or a string/],
+  ["emit({ x: ▸BYTES[k] })", /typed array.*Array\.from/s],
   ["▸try { emit() } finally {}", /has no try/],
   ["▸emit({ k }, () => {})", /from outside the handler/],
   ["▸calls.rows()", /can only add/],
@@ -42,7 +43,7 @@ const REFUSED: [body: string, message: RegExp][] = [
   ["▸kept.get(1, k)", /several parts is an array/],
 ];
 
-const PREAMBLE = `${HEAD}const calls = counts("calls"), kept = table("kept"); let seen = 0, moving = 1; every(1, () => moving++);
+const PREAMBLE = `${HEAD}const calls = counts("calls"), kept = table("kept"), BYTES = new Uint8Array(4); let seen = 0, moving = 1; every(1, () => moving++);
 probe("visit", (hit) => { const { node, k, text, mode, ratio } = hit.vars;\n`;
 
 test.for(REFUSED)("%s is refused", async ([body, message], context) => {

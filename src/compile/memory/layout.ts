@@ -1,6 +1,6 @@
 /** The memory that probes share with sonde: where each part is, and the structures that both sides know. */
 
-import { alignUp } from "../../model/address.ts";
+import { alignUp, PAGE_SIZE } from "../../model/address.ts";
 import type { EngineTraits } from "../program.ts";
 
 /** Threads that run at once mostly use different lanes, and so different cache lines. */
@@ -24,7 +24,6 @@ export const Control = {
 
 /** The verifier bounds an access by its mask, not by what the code knows, so the memory ends with spare room. */
 const SPARE = 256 * 1024;
-const PAGE = 4096;
 
 export const MEGABYTE = 2 ** 20;
 
@@ -106,7 +105,7 @@ export class Layout {
   ) {}
 
   get size(): number {
-    return alignUp(this.end + SPARE, PAGE);
+    return alignUp(this.end + SPARE, PAGE_SIZE);
   }
 
   /** How many bytes to spend, in megabytes if untouched pages are free and if they are not. */

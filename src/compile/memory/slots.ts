@@ -18,7 +18,7 @@ export function slotsOf(layout: Layout, name: string, size: number, budget: numb
 }
 
 /** Odd, and unrelated to `GOLDEN`. */
-export const PID_FACTOR = 0xd6e8feb86659fd93n;
+const PID_FACTOR = 0xd6e8feb86659fd93n;
 
 /** A key for an address in a process. Evenly spaced addresses get evenly spread slots. */
 export function keyOf(pid: Expr, address: Expr): Expr {

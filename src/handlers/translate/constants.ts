@@ -12,15 +12,17 @@ function changed(): never {
 }
 
 function freeze<Held extends object>(held: Held): Held {
+  if (ArrayBuffer.isView(held)) refuse("a typed array cannot be kept from changing", "Copy it with Array.from().");
   const methods = held instanceof Map || held instanceof Set ? ["add", "set", "delete", "clear"] : [];
   for (const name of methods) Reflect.defineProperty(held, name, { value: changed });
-  return ArrayBuffer.isView(held) || held === process.env ? held : Object.freeze(held);
+  return held === process.env ? held : Object.freeze(held);
 }
 
 export function fixedMember(holder: unknown, name: string): unknown {
   if (holder === undefined || holder === null) refuse(`${holder} has no ${name}`, "Write ?. if it may be missing.");
   if (holder === globalThis || holder === process || holder === process.env) return Reflect.get(holder, name);
-  if (Array.isArray(holder) || holder instanceof Map || holder instanceof Set) freeze(holder);
+  if (Array.isArray(holder) || ArrayBuffer.isView(holder) || holder instanceof Map || holder instanceof Set)
+    freeze(holder);
   for (let owner = Object(holder); owner; owner = Object.getPrototypeOf(owner)) {
     const found = Object.getOwnPropertyDescriptor(owner, name);
     if (found?.get && !isNative(found.get)) refuse(`${name} is a getter`, "Copy its value into a const.");
@@ -37,7 +39,7 @@ export function fixedMember(holder: unknown, name: string): unknown {
 export function itemsOf(value: Plain): readonly Value[] | undefined {
   if (value.kind === "list") return value.items;
   const held = value.kind === "constant" ? value.value : undefined;
-  const isArray = Array.isArray(held) || (ArrayBuffer.isView(held) && Symbol.iterator in held);
+  const isArray = Array.isArray(held) || ArrayBuffer.isView(held);
   return isArray || held instanceof Set ? Array.from(freeze(held) as Iterable<unknown>, known) : undefined;
 }
 
@@ -47,7 +49,7 @@ export function iterated(value: Value): Value {
   const held = value.value;
   if (typeof held === "string") return known([...held]);
   if (held instanceof Map || held instanceof Set) return known([...freeze(held)]);
-  return Array.isArray(held) || ArrayBuffer.isView(held)
+  return Array.isArray(held)
     ? value
     : refuse(`a handler cannot take the items of ${describe(value)}`, "Make an array at the top level.");
 }

@@ -2,7 +2,9 @@
  * What surrounds the data. A recording grows in the pipe form, which is whole after any record. At a
  * clean end it is turned into the file form in place, since only there can perf sort by a field.
  */
+
 import os from "node:os";
+import { alignUp, PAGE_SIZE } from "../../model/address.ts";
 import {
   BUILD_ID_LIMIT,
   KERNEL_MAPPING,
@@ -17,7 +19,6 @@ import {
   Attr,
   AttrFlag,
   AttrType,
-  align8,
   BUILD_ID_HAS_SIZE,
   BuildIdRecord,
   CLOCK_MONOTONIC,
@@ -37,7 +38,6 @@ import { record, terminated, u32, u64 } from "./encode.ts";
 import type { PerfEvent } from "./events.ts";
 
 const IDS_PER_RECORD = 4096;
-const PAGE_SIZE = 4096;
 /** The layout of an ftrace page. A recording has no such pages, but perf does not accept it empty. */
 const PAGE_HEADER = Buffer.from(
   "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n" +
@@ -159,7 +159,7 @@ function attribute(type: number, config: number, sampleType: number, userOnly: b
 }
 
 function padded(bytes: Buffer): Buffer {
-  return Buffer.concat([bytes], align8(bytes.length));
+  return Buffer.concat([bytes], alignUp(bytes.length));
 }
 
 /** A string as features hold it. */

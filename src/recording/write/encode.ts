@@ -1,4 +1,5 @@
 /** Builds every record but samples. None of this is on a hot path. */
+import { alignUp } from "../../model/address.ts";
 import { SondeError } from "../../model/errors.ts";
 import {
   BUILD_ID_LIMIT,
@@ -18,7 +19,7 @@ import {
 } from "../../model/perf-records.ts";
 import type { CodeSymbol, Fork, Mapping, Poke, SideRecord, Thread, Time } from "../../model/records.ts";
 import { ADDITION_LIMIT, ADDITION_MAGIC, type Addition, AdditionRecord, FORMAT_VERSION } from "../additions.ts";
-import { align8, RECORD_LIMIT } from "../layout.ts";
+import { RECORD_LIMIT } from "../layout.ts";
 
 const READ_AND_EXECUTE = 5;
 const MAP_PRIVATE = 2;
@@ -52,7 +53,7 @@ export function record(
   trailer: Uint8Array = new Uint8Array(),
 ): Buffer {
   const placed = Object.entries(parts).map(([offset, part]) => ({ at: Number(offset), part }));
-  const end = align8(Math.max(RecordHeader.end, ...placed.map(({ at, part }) => at + part.length)));
+  const end = alignUp(Math.max(RecordHeader.end, ...placed.map(({ at, part }) => at + part.length)));
   const bytes = Buffer.alloc(end + trailer.length);
   bytes.writeUInt32LE(type, RecordHeader.type);
   bytes.writeUInt16LE(misc, RecordHeader.misc);
@@ -71,7 +72,7 @@ export function encodeAddition(addition: Addition): Buffer {
   if (text.length > ADDITION_LIMIT) {
     throw new SondeError(
       "the types of the values are too large to record",
-      "probe fewer functions, or list the values to take",
+      "Probe fewer functions, or list the values to take.",
     );
   }
   const room = RECORD_LIMIT - AdditionRecord.text;

@@ -30,7 +30,7 @@ export function eventsOf(formats: readonly Format[]): PerfEvent[] {
       if (id > EVENT_LIMIT) {
         throw new SondeError(
           `a recording holds at most ${EVENT_LIMIT} events`,
-          "join probes into one with EVENT=POINT",
+          "Join probes into one with EVENT=POINT.",
         );
       }
       const { text, rendered } = describeFields(format);

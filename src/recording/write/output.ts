@@ -2,6 +2,7 @@
  * The file being written. Samples are built in a buffer, and full buffers are written by another
  * thread, in order: the kernel's part of a write costs more than building what is written.
  */
+import { PAGE_SIZE } from "../../model/address.ts";
 import { type Memory, RECORD_LIMIT } from "../layout.ts";
 import { Sink } from "./sink.ts";
 
@@ -9,7 +10,6 @@ export const FLUSH_SIZE = 1 << 18;
 /** How many buffers may wait while as many are being written, and how many show that hits come fast. */
 const BACKLOG = 16;
 const BURST = 2;
-const PAGE = 4096;
 
 export type AddressOf = (buffer: Uint8Array) => number;
 
@@ -98,15 +98,15 @@ export class OutputFile implements AsyncDisposable {
 
   private allocate(): Memory {
     const size = FLUSH_SIZE + RECORD_LIMIT;
-    const bytes = new Uint8Array(size + PAGE);
-    const skipped = PAGE - (this.addressOf(bytes) % PAGE);
+    const bytes = new Uint8Array(size + PAGE_SIZE);
+    const skipped = PAGE_SIZE - (this.addressOf(bytes) % PAGE_SIZE);
     return { data: Buffer.from(bytes.buffer, skipped, size), words: new Int32Array(bytes.buffer, skipped, size / 4) };
   }
 
   private send(to: number): void {
     const { buffer, from } = this;
     this.buffer = this.spare.pop() ?? this.allocate();
-    this.from = to % PAGE;
+    this.from = to % PAGE_SIZE;
     this.used = this.from + buffer.data.copy(this.buffer.data, this.from, to, this.used);
     this.flushed += to - from;
     if (this.failure) return;

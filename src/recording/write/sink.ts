@@ -34,7 +34,7 @@ export class Sink implements Disposable {
       const descriptor = path === "-" ? STANDARD_OUTPUT : fs.openSync(path, this.created ? "wx" : "w", OWNER_ONLY);
       this.cached = { descriptor, cost: 0 };
     } catch (error) {
-      throw new SondeError(`cannot create ${path}: ${systemReason(error)}`, "name another file with -o");
+      throw new SondeError(`cannot create ${path}: ${systemReason(error)}`, "Name another file with -o.");
     }
     if (this.created) this.direct = openDirect(this.cached.descriptor);
   }
@@ -57,8 +57,8 @@ export class Sink implements Disposable {
         throw new SondeError(
           `cannot write ${this.path === "-" ? "the standard output" : this.path}: ${systemReason(error)}`,
           error.code === "EPIPE"
-            ? "its reader ended first; record to a file with -o"
-            : "what was written can be read; for the rest, make room or name another file with -o",
+            ? "Its reader ended first; record to a file with -o."
+            : "What was written can be read; for the rest, make room or name another file with -o.",
         );
       }
     }

@@ -78,5 +78,5 @@ export function hasReturns({ formats }: StreamHeader): boolean {
 /** Refuses a recording in which no call has an end. */
 export function requireReturns(header: StreamHeader): void {
   if (hasReturns(header)) return;
-  throw new SondeError("the recording has no returns, so its calls have no duration", "record it again with --calls");
+  throw new SondeError("the recording has no returns, so its calls have no duration", "Record it again with --calls.");
 }
