@@ -34,6 +34,7 @@ export function cached(name: string, script: string): string {
   if (fs.existsSync(folder)) return folder;
   fs.mkdirSync(CACHE, { recursive: true });
   const guarded = `[ ! -d "$0" ] || exit 0
+    PATH=$PATH:/usr/sbin:/sbin
     rm -rf "$0.part"; mkdir "$0.part"; cd "$0.part"
     fresh() { "$@" || { flock ../apt.lock apt-get -qq update >&2 && "$@"; }; }
     download() { apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Acquire::Retries=3 download "$@"; }

@@ -13,6 +13,8 @@ export interface Step {
   readonly end: Address;
   readonly flow: Flow;
   readonly padding: boolean;
+  /** A byte between two sections, which is no instruction and which nothing reaches. */
+  readonly gap?: true;
   readonly syscall: boolean;
   readonly immovable: string | undefined;
 }
@@ -198,6 +200,14 @@ export class Terrain {
       const step = stepOf(decoder);
       if (!step.padding || frames.entryAt(step.address)?.start === step.address) break;
       this.padding.push(step);
+    }
+    const last = this.before(end);
+    const from = this.padding.at(-1)?.end ?? end;
+    if (!section || from !== section.address + section.size || !last || continues(last.flow)) return;
+    const next = elf.sections.find(({ address, size }) => size > 0 && address >= from);
+    if (!next || next.address - from > PADDING_LIMIT || next.flags !== section.flags) return;
+    for (let address = from; address < next.address; address++) {
+      this.padding.push({ ...last, address, end: address + 1, padding: true, gap: true });
     }
   }
 }

@@ -111,6 +111,14 @@ test("a last function that is shorter than a jump borrows the padding of a symbo
   expect([status, word(0), word(1)]).toEqual([0, 1, 1]);
 });
 
+test("a last function of one byte borrows the gap before the next section", async () => {
+  const source = "__attribute__((noipa)) void empty(void) {} int main() { empty(); empty(); }";
+  shell(folder, `echo '${source}' | gcc -O2 -fcf-protection=none -x c -o empty -`);
+  const file = `${folder}/empty`;
+  const { status, word } = await runUnder(programOf(file, [addressOf(file, "empty")]), [file]);
+  expect([status, word(0)]).toEqual([0, 2]);
+});
+
 test("what cannot be proven safe is refused with the reason", () => {
   const file = `${folder}/refused`;
   shell(folder, `gcc -O2 -o ${file} prog.c`);

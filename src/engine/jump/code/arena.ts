@@ -113,9 +113,10 @@ class ArenaWriter {
     const decoder = new Decoder(subject.binary.bytesAt(start, end - start)!, start);
     code.align(16);
     const first = code.here;
-    for (const { address } of steps) {
+    for (const { address, gap } of steps) {
       const stubs = subject.stubs.get(address);
       const arrival = code.bind(this.labels.get(address)).address!;
+      if (gap) continue;
       for (const hook of stubs?.hooks ?? []) this.stub(hook.routine, this.rows.get(hook));
       for (const watch of stubs?.before ?? []) this.stub(watch);
       this.detours.set(address + bias, { arrival, instruction: code.here });
