@@ -2,9 +2,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { needs } from "../support/needs.ts";
-import { jsonLines, ROOT, run, scratch, shell, sonde } from "../support/run.ts";
+import { AS_NOBODY, jsonLines, ROOT, run, scratch, shell, sonde, sondeForAnyone } from "../support/run.ts";
 
-const NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
 const INSTALL = "npm install --no-audit --no-fund --prefer-offline --loglevel error";
 
 const SCRIPT = `import { counts, probe } from "sonde";
@@ -59,13 +58,7 @@ test("doctor tries the engines, and tells an ordinary user what to do", (context
   const findings = (stdout: string) => Object.fromEntries(jsonLines(stdout).map((one) => [one.what, one]));
   const folder = scratch();
   expect(findings(sonde(folder, ["doctor", "--json"]).stdout)["kernel engine"].works).toBe(true);
-  const { stdout, status } = run(folder, [
-    ...NOBODY,
-    process.execPath,
-    path.join(ROOT, "dist/sonde.cjs"),
-    "doctor",
-    "--json",
-  ]);
+  const { stdout, status } = run(folder, [...AS_NOBODY, ...sondeForAnyone(), "doctor", "--json"]);
   expect(status).toBe(0);
   expect(findings(stdout)).toMatchObject({
     "jump engine": { works: true },

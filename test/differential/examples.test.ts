@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { needs } from "../support/needs.ts";
-import { jsonLines, ROOT, run, scratch, shell } from "../support/run.ts";
+import { AS_NOBODY, jsonLines, run, scratch, shell, sondeForAnyone } from "../support/run.ts";
 
 const PYTHON = "/usr/bin/python3.11";
 const COMMAND = ["--", PYTHON, "-S", "-B", "script.py"];
@@ -57,27 +57,20 @@ function shownByGdb() {
   ]);
   expect(stderr).not.toContain("Error");
   const shown = JSON.parse(fs.readFileSync(path.join(folder, "gdb.json"), "utf8"));
-  // Another user may not be allowed into the checkout.
-  shell(folder, 'cp -r "$ROOT/dist" "$ROOT/package.json" .; mkdir node_modules; cp -rL $PARTS node_modules', {
-    ROOT,
-    PARTS: ["koffi", "@koromix", "commander", "iced-x86", "fastest-levenshtein"]
-      .map((name) => path.join(ROOT, "node_modules", name))
-      .join(" "),
-  });
-  return { folder, types: shown.PyObject_Repr, ordinals: shown.PyUnicode_FromOrdinal };
+  return { folder, copy: sondeForAnyone(), types: shown.PyObject_Repr, ordinals: shown.PyUnicode_FromOrdinal };
 }
 
 test.for([
   ["as root", ["root"], [], "auto"],
   ["as root, on the kernel engine", ["root"], [], "kernel"],
-  ["as an ordinary user", ["setpriv"], ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"], "auto"],
+  ["as an ordinary user", ["setpriv"], AS_NOBODY, "auto"],
 ] as const)("they give gdb's values %s", ([, more, become, engine], context) => {
   needs(context, PYTHON, "deb:python3.11-dbg", "gdb", ...more);
   made ??= shownByGdb();
-  const { folder, types, ordinals } = made;
+  const { folder, copy, types, ordinals } = made;
   const user = process.getuid?.() === 0 ? become : [];
   const sonde = (...args: string[]) => {
-    const argv = [...user, ...ENVIRONMENT, process.execPath, "dist/sonde.cjs", ...args, "--json", "--engine", engine];
+    const argv = [...user, ...ENVIRONMENT, ...copy, ...args, "--json", "--engine", engine];
     const { status, stdout, stderr } = run(folder, [...argv, ...COMMAND]);
     expect(status, stderr).toBe(0);
     return jsonLines(stdout).slice(0, -1);

@@ -39,6 +39,17 @@ export function sonde(folder: string, args: string[], env: Record<string, string
   return run(folder, [process.execPath, SONDE, ...args], env);
 }
 
+export const AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
+
+/** The words that start a copy of sonde and Node which any user can reach, as the checkout may be in a private home. */
+export function sondeForAnyone(): string[] {
+  const folder = scratch();
+  const packages = '"$ROOT"/node_modules/{koffi,@koromix,iced-x86}';
+  const copy = `cp -r "$ROOT/dist" .; cp "$NODE" node; mkdir node_modules; cp -rL ${packages} node_modules`;
+  shell(folder, `${copy}; chmod -R a+rX .`, { ROOT, NODE: process.execPath });
+  return [path.join(folder, "node"), path.join(folder, "dist/sonde.cjs")];
+}
+
 /** Parses JSON Lines. An integer that a double cannot hold becomes the string "123n". */
 export function jsonLines(text: string) {
   const token = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;

@@ -5,7 +5,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { Binaries } from "../../src/target/binaries.ts";
 import { objectsOf } from "../../src/target/objects.ts";
 import { executableOf, findProgram } from "../../src/target/program.ts";
-import { needs } from "../support/needs.ts";
+import { lacking, needs } from "../support/needs.ts";
 import { scratch, shell } from "../support/run.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -78,7 +78,7 @@ test.for(["replaced", "in a container"])(
     const child = spawn("sh", ["-c", how === "replaced" ? "exec ./app" : contained], { cwd: folder });
     try {
       if (!Buffer.isBuffer((await Promise.race([once(child.stdout, "data"), once(child, "exit")]))[0]))
-        context.skip("no mount namespaces");
+        lacking(context, "mount namespaces");
       if (how === "replaced") shell(folder, "mv hidden/libx.so seen; rm app");
       const [program, ...libraries] = objectsOf({ kind: "process", pid: child.pid! }, new Binaries());
       const library = libraries.find(({ name }) => name === `${folder}/seen/libx.so`);

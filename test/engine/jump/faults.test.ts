@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { needs } from "../../support/needs.ts";
 import { SEED } from "../../support/random.ts";
-import { jsonLines, run, SONDE, scratch, shell, sonde } from "../../support/run.ts";
+import { AS_NOBODY, jsonLines, run, SONDE, scratch, shell, sonde, sondeForAnyone } from "../../support/run.ts";
 
 const folder = scratch();
 const prog = `${folder}/prog`;
@@ -174,10 +174,8 @@ test("Ctrl-C at any moment leaves the process clean", async () => {
 
 test("an ordinary user traces a command through exec, and attaches to a process", async (context) => {
   needs(context, "root", "setpriv");
-  const user = "setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/nonexistent";
-  if (run(folder, [...user.split(" "), process.execPath, SONDE, "--version"]).status !== 0)
-    context.skip("other users cannot run this checkout");
-  const count = `${user} '${process.execPath}' '${SONDE}' count --json -x ./prog step --by text`;
+  const user = `${AS_NOBODY.join(" ")} env HOME=/nonexistent`;
+  const count = `${user} '${sondeForAnyone().join("' '")}' count --json -x ./prog step --by text`;
   expect(jsonLines(shell(folder, `${count} -- sh -c './prog leaf; ./prog leaf'`))).toMatchObject([
     { key: ["leaf"], count: 2 },
     { engine: "jump" },

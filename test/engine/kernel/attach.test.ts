@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { readDefinitions } from "../../../src/linux/tracefs.ts";
 import { has, needs } from "../../support/needs.ts";
-import { jsonLines, run, SONDE, scratch, shell, sonde } from "../../support/run.ts";
+import { jsonLines, run, SONDE, scratch, shell, sonde, sondeForAnyone } from "../../support/run.ts";
 
 const PATIENCE = { timeout: 60_000, interval: 20 };
 const KERNEL = ["--engine", "kernel", "--json"];
@@ -297,8 +297,9 @@ test("CAP_BPF and CAP_PERFMON are enough for a running process, and a command is
     "sh",
     "-c",
   ];
+  const copy = sondeForAnyone();
   const sondeAs = (script: string) =>
-    run(folder, [...capabilities, script, "sh", process.execPath, SONDE, "count", ...KERNEL, "-x", "subject", "tick"]);
+    run(folder, [...capabilities, script, "sh", ...copy, "count", ...KERNEL, "-x", "subject", "tick"]);
   const attached = sondeAs(
     'while echo; do sleep 0.05; done | ./subject serve >/dev/null & "$@" --max-hits 3 -p $!; kill $!',
   );
