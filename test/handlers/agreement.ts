@@ -1,10 +1,12 @@
 /** Generated handlers must give in each engine what they give in Node. */
 import fs from "node:fs";
 import path from "node:path";
+import { parse } from "acorn";
+import { simple } from "acorn-walk";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { library, refusalOf, startScript } from "./library.ts";
-import { bodies, CONSTANTS, inputs } from "./programs.ts";
+import { bodies, CONSTANTS, inputs, type Text } from "./programs.ts";
 import { built, ENGINES, HEAD, needsEngine } from "./support.ts";
 
 const PER_SCRIPT = 12;
@@ -35,6 +37,22 @@ function inNode(checked: string, rows: object[]) {
   return records;
 }
 
+/** A part that is constant, and infinite or beyond 64 bits, is rightly refused, even where no input reaches it. */
+function hasPlainConstants({ checked }: Text) {
+  const parts: string[] = [];
+  const known = `${CONSTANTS}; ${checked.split("y = ").length === 2 ? "const y = 1;" : ""}`;
+  simple(parse(checked, { ecmaVersion: "latest" }), {
+    CallExpression: ({ callee, start, end }) => callee.name === "exact" && parts.push(checked.slice(start, end)),
+  });
+  return parts.every((part) => {
+    try {
+      return !(Math.abs(Number(new Function("exact", `${known} return ${part}`)((value) => value))) >= 2 ** 63);
+    } catch {
+      return true;
+    }
+  });
+}
+
 function recordOf({ values, absent = {} }) {
   const field = (name: string) =>
     name in absent ? (absent[name].includes("NaN") ? "NaN" : undefined) : shown(values[name]);
@@ -52,7 +70,7 @@ export function agreement(scripts: number) {
       const lineOf = ({ a, b, c, d, maybe, text }) =>
         [a, b, c, d, Number(maybe !== null), maybe ?? 0, text === null ? "-" : `=${text}`].join(" ");
       fs.writeFileSync(file, rows.map(lineOf).join("\n"));
-      const handlers = fc.sample(bodies, { seed, numRuns: PER_SCRIPT });
+      const handlers = fc.sample(bodies.filter(hasPlainConstants), { seed, numRuns: PER_SCRIPT });
       const probes = handlers.map(
         ({ plain }, index) => `{ const kept = table("t${index}", "number", { capacity: 500 });
           probe("h${index}=numbers", ({ vars: ${PARAMETERS} }) => { ${plain} }); }`,

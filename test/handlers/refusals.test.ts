@@ -36,6 +36,7 @@ const REFUSED: [body: string, message: RegExp][] = [
   ["const down = (n) => (n > 0 ? ▸down(n - 1) : 0); down(k)", /cannot recurse/],
   ["emit({ x: ▸k ? 1 : 'one' })", /a number or a string/],
   ["emit({ x: ▸BYTES[k] })", /typed array.*Array\.from/s],
+  ["if (▸k.startsWith('a')) emit()", /a number has no startsWith/],
   ["▸try { emit() } finally {}", /has no try/],
   ["▸emit({ k }, () => {})", /from outside the handler/],
   ["▸calls.rows()", /can only add/],

@@ -75,8 +75,8 @@ export function callMember(run: Run, holder: Value, key: Plain, operands: readon
       : addToAggregate(run, state, name, operands);
   if (held === console || held === process || held === JSON)
     refuse(`a handler cannot call ${name}()`, NOT_AT_THE_PROBE);
-  return (
-    callMethod(run, self, name, operands, (callee, more) => callFunction(run, callee, more)) ??
-    callFunction(run, memberOf(run, self, known(name)), operands, held)
-  );
+  const result = callMethod(run, self, name, operands, (callee, more) => callFunction(run, callee, more));
+  if (result) return result;
+  if (self.kind === "word") refuse(`${describe(self)} has no ${name}() in a handler`, NOT_AT_THE_PROBE);
+  return callFunction(run, memberOf(run, self, known(name)), operands, held);
 }
