@@ -33,8 +33,7 @@ function installPackages(list) {
 for (const list of process.argv.slice(2)) installPackages(list);
 
 const stamp = fs.statSync("node_modules/.package-lock.json", { throwIfNoEntry: false });
-const linked = fs.lstatSync("node_modules", { throwIfNoEntry: false })?.isSymbolicLink();
-if (!linked && (!stamp || stamp.mtimeMs < fs.statSync("package-lock.json").mtimeMs)) {
+if (!stamp || stamp.mtimeMs < fs.statSync("package-lock.json").mtimeMs) {
   run("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 }
 run(process.execPath, "scripts/build.mjs");
