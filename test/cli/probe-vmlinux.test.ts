@@ -15,7 +15,8 @@ function define(context: TestContext, ...probes: string[]) {
 }
 
 test("definitions in a real kernel agree with perf's", FETCHING, (context) => {
-  needs(context, "perf", "gdb", "nm");
+  // perf writes other types when it cannot read from tracefs which ones the kernel has.
+  needs(context, "root", "perf", "gdb", "nm");
   const vmlinux = new Vmlinux(kernelFiles(context, "6.12").vmlinux);
   const chains = "file->f_path.dentry->d_name.name:string buf:string@user count:x pos[0]";
   const probes = ["vfs_read $params", "vfs_read%return $retval", "do_open file", `vfs_write ${chains}`];
