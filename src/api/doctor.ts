@@ -4,6 +4,7 @@ import path from "node:path";
 import type { EngineName } from "../engine/engine.ts";
 import { SondeError } from "../model/errors.ts";
 import type { Finding } from "../model/listing.ts";
+import type { Target } from "../model/request.ts";
 import { kernelDebugAdvice } from "../target/kernel/files.ts";
 import { loadEngine, requireLiveTracing } from "./engines.ts";
 import { Lookup } from "./lookup.ts";
@@ -20,7 +21,6 @@ const TRIAL_PROBE = "__libc_start_main";
 const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 async function trial(engine: EngineName): Promise<void> {
-  requireLiveTracing();
   await using session = await startSession({
     probes: [{ text: TRIAL_PROBE }],
     target: TRIAL,
@@ -32,11 +32,9 @@ async function trial(engine: EngineName): Promise<void> {
     throw new SondeError(`a trial probe saw ${hits} calls instead of 1`, "Report this as a bug in sonde.");
 }
 
-async function available(engine: EngineName, whole: boolean): Promise<void> {
+async function available(engine: EngineName, target: Target): Promise<void> {
   requireLiveTracing();
-  const obstacle = (await loadEngine(engine)).unavailable(
-    whole ? { kind: "system" } : { kind: "process", pid: process.pid },
-  );
+  const obstacle = (await loadEngine(engine)).unavailable(target);
   if (obstacle) throw new SondeError(obstacle.cause, obstacle.next);
 }
 
@@ -47,7 +45,7 @@ async function kernelProbes(): Promise<void> {
       "Boot a kernel with CONFIG_KPROBES.",
     );
   }
-  await available("kernel", true);
+  await available("kernel", { kind: "system" });
 }
 
 async function kernelVariables(): Promise<void> {
@@ -74,7 +72,7 @@ function underSudo(): void {
 
 const CHECKS: Readonly<Record<string, () => unknown>> = {
   "jump engine": () => trial("jump"),
-  "jump engine with -p": () => available("jump", false),
+  "jump engine with -p": () => available("jump", { kind: "process", pid: process.pid }),
   "kernel engine": () => trial("kernel"),
   "kernel probes": kernelProbes,
   "kernel lines and locals": kernelVariables,

@@ -1,5 +1,6 @@
 /** Scripts in the library: from a file to its plan, or to a session. */
 
+import { compile } from "../compile/compile.ts";
 import { Handlers } from "../handlers/job.ts";
 import type { Plan } from "../model/plan.ts";
 import type { PlanRequest } from "../model/request.ts";
@@ -19,7 +20,6 @@ async function prepare(path: string, request: Omit<PlanRequest, "probes"> & Scri
 /** Runs the top level, checks the handlers, and gives their sites. */
 export async function planScript(path: string, request: Omit<PlanRequest, "probes"> & ScriptOptions): Promise<Plan> {
   const { handlers, plan } = await prepare(path, request);
-  const { compile } = await import("../compile/compile.ts");
   compile(plan, handlers.jobFor(plan), { floatRegisters: true, lazyMemory: true });
   return plan;
 }
