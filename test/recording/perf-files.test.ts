@@ -11,15 +11,19 @@ const THREADS = `
 __attribute__((noinline)) long leaf(long n, const char *name) { asm volatile("" ::: "memory"); return n + name[0]; }
 __attribute__((noinline)) long middle(long n) { return 1 + leaf(n, n & 1 ? "odd" : "even"); }
 static long count;
+static pthread_barrier_t done;
 static void *work(void *name) {
   prctl(PR_SET_NAME, name);
   long sum = 0;
   for (long n = 0; n < count; n++) sum += middle(-n);
+  // When a thread ends, the kernel can take perf's breakpoints from the whole process, and counts no loss.
+  pthread_barrier_wait(&done);
   return (void *)sum;
 }
 int main(int argc, char **argv) {
   pthread_t other;
   count = atol(argv[1]);
+  pthread_barrier_init(&done, 0, 2);
   pthread_create(&other, 0, work, "second");
   work("first");
   pthread_join(other, 0);
