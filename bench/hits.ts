@@ -1,7 +1,7 @@
 /** What one hit costs the traced program. */
 import assert from "node:assert/strict";
 import { best } from "./measure.ts";
-import { cost, KEYS, type Kind, program, work } from "./programs.ts";
+import { cost, KEYS, type Kind, program, threadless, work } from "./programs.ts";
 import type { Line, Rows } from "./table.ts";
 import {
   bpftrace,
@@ -34,18 +34,20 @@ interface Aggregation {
   readonly script: string;
   readonly expected: (calls: number) => Counts;
   readonly kind?: Kind;
+  readonly file?: string;
 }
 
-function againstBpftrace({ title, faster, args, engine, script, expected, kind = "flat" }: Aggregation): Line[] {
+function againstBpftrace(aggregation: Aggregation): Line[] {
+  const { title, faster, args, engine, script, expected, kind = "flat", file = program() } = aggregation;
   const calls = engine === "jump" ? JUMPED : TRAPPED;
   const hits = Object.values(expected(calls)).reduce((sum, count) => sum + count, 0);
   const [sonde, peer] = best(
     () => {
-      const result = exact(hits, args[0]!, ...args.slice(1), "--engine", engine, "--", ...work(kind, calls));
+      const result = exact(hits, args[0]!, ...args.slice(1), "--engine", engine, "--", ...work(kind, calls, 1, file));
       assert.deepEqual(countsOf(result.records), expected(calls));
       return cost(result);
     },
-    () => cost(bpftrace(script.replaceAll("FILE", program()), work(kind, TRAPPED), expected(TRAPPED))),
+    () => cost(bpftrace(script.replaceAll("FILE", file), work(kind, TRAPPED, 1, file), expected(TRAPPED))),
   );
   return [{ work: `${title}, \`${engine}\``, unit: "ns", sonde, other: ["bpftrace", peer], target: { faster } }];
 }
@@ -56,6 +58,15 @@ const COUNT = {
   script: "uprobe:FILE:work { @ = count() }",
   expected: all,
 };
+
+const BY_STRING = {
+  faster: 1,
+  args: ["count", "serve", "--by", "request->kind->name"],
+  engine: "auto",
+  script: "uprobe:FILE:serve { @[str(*(uint64 *)*(uint64 *)(arg0 + 8))] = count() }",
+  expected: evenly(["select", "insert", "update", "delete"]),
+  kind: "named",
+} as const;
 
 function recordCost(hits: number, command: string[], ...args: string[]): number {
   return cost(exact(hits, "record", "--engine", "jump", ...args, "--", ...command));
@@ -125,16 +136,10 @@ export const HIT_ROWS: Rows = {
       expected: all,
     }),
   "record-calls": entryAndReturn,
-  "count-string": () =>
-    againstBpftrace({
-      title: "count by a string behind two pointers",
-      faster: 1,
-      args: ["count", "serve", "--by", "request->kind->name"],
-      engine: "auto",
-      script: "uprobe:FILE:serve { @[str(*(uint64 *)*(uint64 *)(arg0 + 8))] = count() }",
-      expected: evenly(["select", "insert", "update", "delete"]),
-      kind: "named",
-    }),
+  "count-string": () => [
+    ...againstBpftrace({ ...BY_STRING, title: "count by a string behind two pointers", file: threadless() }),
+    ...againstBpftrace({ ...BY_STRING, title: "the same in a program that can start threads" }),
+  ],
   "count-kernel": () => againstBpftrace({ ...COUNT, engine: "kernel", faster: 1 }),
   stack: () => againstPerf("record a stack", 2, [TRAPPED, 20_000], ["--stack"], ["--call-graph", "dwarf"]),
   threads: () => [twoThreads("jump"), twoThreads("kernel")],

@@ -14,6 +14,8 @@ function compile(name: string, source: string, ...flags: string[]): string {
 
 const SOURCE = path.join(ROOT, "bench/work.c");
 export const program = once(() => compile("work", SOURCE, "-O2"));
+/** It cannot start a thread, which lets the jump engine follow pointers more cheaply. */
+export const threadless = once(() => compile("work-threadless", SOURCE, "-O2", "-DTHREADLESS"));
 /** uftrace is at its best on a program that was built for it. */
 export const instrumented = once(() => compile("work-pg", SOURCE, "-O2", "-pg"));
 

@@ -8,6 +8,9 @@
 #define PROBED __attribute__((noipa))
 #define KEYS 16
 #define MAX_THREADS 64
+#ifdef THREADLESS
+#define pthread_create(...) (abort(), 0)
+#endif
 
 struct kind { const char *name; };
 struct request { long id; struct kind *kind; };

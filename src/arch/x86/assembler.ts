@@ -1,7 +1,7 @@
 /** A small x86-64 assembler: the integer instructions that trampolines and injected code are made of. */
 
 // biome-ignore format: in encoding order
-export const [rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11] as const;
+export const [rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13] as const;
 
 /** A general register, by its number in the encoding. */
 export type Gpr = number;

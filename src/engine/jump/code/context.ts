@@ -53,7 +53,8 @@ const FUNCTIONS = [
 
 /**
  * The runtime's functions. Each takes its arguments in rdi, rsi and rdx, gives its result in rax, and may
- * change those, rcx and the flags, but nothing else. None needs an aligned stack or uses a vector register.
+ * change those, rcx and the flags, but nothing else, save that readers keep `KNOWN_PAGES`. None needs an aligned
+ * stack or uses a vector register.
  */
 export type Functions = Readonly<Record<(typeof FUNCTIONS)[number], Label>>;
 

@@ -2,6 +2,7 @@
 
 import { constants } from "node:os";
 import {
+  type Assembler,
   at,
   Condition,
   imm,
@@ -11,6 +12,8 @@ import {
   r9,
   r10,
   r11,
+  r12,
+  r13,
   rax,
   rbp,
   rbx,
@@ -27,6 +30,16 @@ import { type Context, framed, header, jumpIfForbidden } from "./context.ts";
 
 /** Most text is short, so this much is fetched first. */
 const FIRST_TEXT = 64;
+
+/**
+ * The last byte's address of the two pages that this hit last found readable, so that the members of a struct
+ * cost one system call. Whoever calls a reader saves these registers and starts with `forgetPages`.
+ */
+export const KNOWN_PAGES = [r12, r13] as const;
+
+export function forgetPages(code: Assembler): void {
+  for (const register of KNOWN_PAGES) code.set(register, 0);
+}
 
 /** `copy(to, size, from)` gives 0 and keeps its arguments. The direction flag may be set, so no `rep movsb`. */
 function emitCopy({ code, functions }: Context): void {
@@ -94,11 +107,18 @@ function emitPart(context: Context): Label {
   code.load(rax, rdx);
   code.op("sub", rax, header("constants"));
   code.branch("b", rax, header("constantsSize"), direct);
+  const [newer, older] = KNOWN_PAGES;
+  code.load(rax, rdx);
+  code.op("or", rax, imm(PAGE_SIZE - 1));
+  for (const page of KNOWN_PAGES) code.branch("e", rax, page, direct);
   code.load(rcx, header("control"));
   jumpIfForbidden(code, rcx, Forbidden.syscalls, none);
   code.branch("ne", at(rcx, Wiped.threaded), imm(0), threaded, 4);
   code.call(functions.readable);
   code.jumpIf(Condition.ne, none);
+  code.load(older, newer);
+  code.load(newer, rdx);
+  code.op("or", newer, imm(PAGE_SIZE - 1));
   code.bind(direct);
   code.load(rax, rdx);
   code.op("or", rax, imm(-PAGE_SIZE));

@@ -26,12 +26,14 @@ import type { Instruction, Operand, Register, Routine, Service } from "../../../
 import { alignUp } from "../../../model/address.ts";
 import type { Comparison } from "../../../model/expression.ts";
 import { type Context, framed, header, jumpIfUntraced } from "./context.ts";
+import { forgetPages, KNOWN_PAGES } from "./reading.ts";
 import { emitRegister, type Frame, needsAllFlags } from "./registers.ts";
 
 /** So that r1 to r3 are the runtime's arguments. rcx is left over, for shift counts and as scratch. */
 const HOMES: readonly Gpr[] = [rax, rdi, rsi, rdx, r8, r9];
 const FRAME_POINTER = 10;
 const SERVICE_REGISTERS = [rcx, rdx, rsi, rdi];
+const READERS: readonly Service[] = ["readUser", "readUserText", "readUserPrefix"];
 /** The segment whose limit Linux sets to the number of the CPU. */
 const CPU_SELECTOR = 0x7b;
 
@@ -50,6 +52,7 @@ function changedBy(instruction: Instruction): Gpr[] {
   const scratch = "src" in instruction && instruction.src === FRAME_POINTER ? [rcx] : [];
   switch (instruction.op) {
     case "service":
+      if (READERS.includes(instruction.name)) return [...SERVICE_REGISTERS, ...KNOWN_PAGES];
       return instruction.name === "lane" ? [] : SERVICE_REGISTERS;
     case "alu": {
       const { operation, dst, src } = instruction;
@@ -75,6 +78,10 @@ class Translator {
     private readonly context: Context,
     private readonly frame: Frame,
   ) {}
+
+  forgetPages(): void {
+    if (this.frame.slots.has(KNOWN_PAGES[0])) forgetPages(this.context.code);
+  }
 
   private label(id: number): Label {
     if (!this.labels.has(id)) this.labels.set(id, new Label());
@@ -155,6 +162,8 @@ class Translator {
       code.set(rax, CPU_SELECTOR);
       code.segmentLimit(rax, rax);
     }
+    // A signal handler has had time to unmap them.
+    if (name === "wait") this.forgetPages();
   }
 
   private readonly translations: {
@@ -209,7 +218,11 @@ export function emitRoutine(context: Context, routine: Routine): number {
   }
   code.load(rax, header("control"));
   jumpIfUntraced(context, rax, closed);
-  framed(code, saved, size, () => new Translator(context, frame).emit(routine.code));
+  framed(code, saved, size, () => {
+    const translator = new Translator(context, frame);
+    translator.forgetPages();
+    translator.emit(routine.code);
+  });
   code.bind(closed);
   if (allFlags) code.emit("popf");
   else {

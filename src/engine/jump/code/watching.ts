@@ -18,6 +18,7 @@ import { Syscall, type SyscallName } from "../../../arch/x86/syscalls.ts";
 import { SeccompMode } from "../../../linux/seccomp.ts";
 import { Control, Process, RequestKind, Wiped } from "../layout.ts";
 import { type Context, framed, header, jumpIfUntraced } from "./context.ts";
+import { forgetPages, KNOWN_PAGES } from "./reading.ts";
 
 const Clone = { memory: 0x100, vfork: 0x4000, thread: 0x10000, ownTls: 0x80000, newPids: 0x20000000 } as const;
 const Prctl = { setName: 15, setSeccomp: 22 } as const;
@@ -31,7 +32,7 @@ function emitWatch(context: Context, start: Label, body: (done: Label) => void):
   const done = new Label();
   code.bind(start);
   code.emit("pushf");
-  framed(code, [rax, rcx, rdx, rbx, rsi, rdi, r8], 8, () => {
+  framed(code, [rax, rcx, rdx, rbx, rsi, rdi, r8, ...KNOWN_PAGES], 8, () => {
     code.load(rbx, header("control"));
     jumpIfUntraced(context, rbx, done);
     body(done);
@@ -102,6 +103,7 @@ const REACTIONS = {
     code.load(rdx, rdi);
     code.load(rdi, rsp);
     code.set(rsi, 8);
+    forgetPages(code);
     code.call(functions.readUser);
     code.load(rdi, at(rsp));
     // Unreadable under a filter that forbids copying. Then assume a new process and a new thread.
