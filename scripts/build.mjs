@@ -1,9 +1,9 @@
-// Builds dist/. The code for Node is bundled as CommonJS, which starts several times faster than modules do.
+// Builds dist/. No code for Node stays a module, since those start several times slower.
 import { execFileSync } from "node:child_process";
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import { build } from "esbuild";
+import { buildParts } from "./build-cli.mjs";
 import "./build-page.mjs";
 
 const require = createRequire(import.meta.url);
@@ -32,40 +32,29 @@ const lightBuiltins = {
 };
 
 const forNode = {
-  outdir: "dist",
-  outExtension: { ".js": ".cjs" },
   bundle: true,
   platform: "node",
   target: "node20",
-  format: "cjs",
   external: Object.keys(require("../package.json").dependencies).filter((name) => !BUNDLED.includes(name)),
   minifyWhitespace: true,
   lineLimit: 200,
   plugins: [lightBuiltins],
   logLevel: "warning",
 };
+const commonJs = { ...forNode, outdir: "dist", outExtension: { ".js": ".cjs" }, format: "cjs" };
+const banner = { js: `/* sonde (MIT), with ${BUNDLED.join(", ")} (each MIT: see its package) */` };
 
 await build({
-  ...forNode,
-  entryPoints: {
-    main: "src/cli/main.ts",
-    library: "src/api/index.ts",
-    "fork-guard": "src/engine/kernel/forks/thread.ts",
-  },
+  ...commonJs,
+  entryPoints: { library: "src/api/index.ts", "fork-guard": "src/engine/kernel/forks/thread.ts" },
   supported: { "dynamic-import": false },
-  banner: { js: `/* sonde (MIT), with ${BUNDLED.join(", ")} (each MIT: see its package) */` },
+  banner,
 });
 
-// Text that is all ASCII loads five times faster, and esbuild leaves regular expressions as they are.
-const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-const main = fs.readFileSync("dist/main.cjs", "utf8").replace(/[\x80-\uffff]/g, escaped);
-fs.writeFileSync("dist/main.cjs", main);
-
-const digest = createHash("sha256").update(main).digest("hex");
 await build({
-  ...forNode,
+  ...commonJs,
   entryPoints: { sonde: "src/cli/launch.ts", import: "src/handlers/script/import.ts" },
-  define: { BUILD: JSON.stringify(digest.slice(0, 16)) },
+  define: await buildParts({ ...forNode, banner }),
   banner: { js: "#!/usr/bin/env node" },
 });
 

@@ -1,41 +1,71 @@
 /**
- * Starts the command line from code that V8 has already compiled, which saves a third of a short run. The build
- * leaves that code beside the bundle. Under another version of Node, the first run leaves it in the user's cache.
+ * Starts the command line, loading each of its parts from code that V8 has already compiled. The build leaves that
+ * code beside the parts. Under another version of Node, the first run leaves it in the user's cache.
  */
 import fs from "node:fs";
-import path from "node:path";
 import { Script } from "node:vm";
 import { cacheFolder, store } from "../api/cache.ts";
 
-/** A digest of the bundle, which the build supplies. */
+/** The build supplies these: a digest of the parts, and their names. */
 declare const BUILD: string;
+declare const PARTS: readonly string[];
 
-const filename = path.join(__dirname, "main.cjs");
-const source = `(function (require, __dirname) {${fs.readFileSync(filename, "latin1")}\n})`;
-const name = `${BUILD}-${process.version}-${process.arch}.code`;
+const PACK = `${BUILD}-${process.version}-${process.arch}.code`;
+/** A pack starts with where each piece starts, and the last ends. A part has two: its source, then its code. */
+const INDEX_LENGTH = 2 * PARTS.length + 1;
 
-function compiledIn(folder: string | undefined): Script | undefined {
-  const file = folder && path.join(folder, name);
-  return file && fs.existsSync(file) ? new Script(source, { filename, cachedData: fs.readFileSync(file) }) : undefined;
-}
+type Compile = (part: string) => Script;
+
+const fileOf = (part: string): string => `${__dirname}/cli/${part}.js`;
+const fromSource: Compile = (part) => new Script(fs.readFileSync(fileOf(part), "latin1"), { filename: fileOf(part) });
 
 /** V8 keeps only the functions that it has compiled, so it must compile them all. */
-function compileWhole(keep: (code: Buffer) => void): Script {
+function pack(): Buffer {
   const { setFlagsFromString }: typeof import("node:v8") = require("node:v8");
   setFlagsFromString("--no-lazy");
-  const script = new Script(source, { filename });
+  const scripts = PARTS.map(fromSource);
   setFlagsFromString("--lazy");
-  keep(script.createCachedData());
-  return script;
+  const pieces = PARTS.flatMap((part, at) => [fs.readFileSync(fileOf(part)), scripts[at]!.createCachedData()]);
+  const index = new Uint32Array(INDEX_LENGTH).fill(4 * INDEX_LENGTH);
+  for (const [at, { length }] of pieces.entries()) index[at + 1] = index[at]! + length;
+  return Buffer.concat([Buffer.from(index.buffer), ...pieces]);
 }
 
-function compiledForUser(): Script {
+function fromPackIn(folder: string): Compile | undefined {
+  const file = `${folder}/${PACK}`;
+  if (!fs.existsSync(file)) return undefined;
+  const descriptor = fs.openSync(file, "r");
+  const index = new Uint32Array(INDEX_LENGTH);
+  fs.readSync(descriptor, index);
+  const size = fs.fstatSync(descriptor).size;
+  if (size !== index.at(-1)) return void fs.closeSync(descriptor);
+  // Used again for each part, since fresh pages cost more than reading does.
+  const bytes = Buffer.allocUnsafeSlow(size);
+  return (part) => {
+    const at = 2 * PARTS.indexOf(part);
+    const [start, sourceSize] = [index[at]!, index[at + 1]! - index[at]!];
+    const end = fs.readSync(descriptor, bytes, 0, index[at + 2]! - start, start);
+    const cachedData = bytes.subarray(sourceSize, end);
+    return new Script(bytes.toString("latin1", 0, sourceSize), { filename: fileOf(part), cachedData });
+  };
+}
+
+function fromUserPack(): Compile | undefined {
   const folder = cacheFolder("sonde/code");
-  if (!folder) return new Script(source, { filename });
-  return compiledIn(folder) ?? compileWhole((code) => store(path.join(folder, name), code));
+  const kept = folder && fromPackIn(folder);
+  if (kept || !folder) return kept || undefined;
+  store(`${folder}/${PACK}`, pack());
+  return fromPackIn(folder);
 }
 
-const script = process.env.SONDE_BUILDING
-  ? compileWhole((code) => fs.writeFileSync(path.join(__dirname, name), code))
-  : (compiledIn(__dirname) ?? compiledForUser());
-script.runInThisContext()(require, __dirname);
+if (process.env.SONDE_BUILDING) fs.writeFileSync(`${__dirname}/${PACK}`, pack());
+const compile = fromPackIn(__dirname) ?? fromUserPack() ?? fromSource;
+const loaded = new Map<string, unknown>();
+
+/** Gives what a part exports. */
+function load(part: string): unknown {
+  if (!loaded.has(part)) loaded.set(part, compile(part).runInThisContext()(require, __dirname, load));
+  return loaded.get(part);
+}
+
+load("main");
