@@ -1,6 +1,6 @@
 /** From a function's declarations and abstract entries to its code: the entries that refer to them. */
 import { groupBy } from "../../model/groups.ts";
-import { findAll, findWords } from "../search.ts";
+import { findWords } from "../search.ts";
 import { lastAtMost } from "../sorted.ts";
 import { At, Form, Tag } from "./constants.ts";
 import type { DwarfFile } from "./file.ts";
@@ -18,17 +18,30 @@ type Crossing = typeof WITHIN_FILE | typeof TO_ALTERNATE;
 
 const crossingUnits = new WeakMap<DwarfFile, Map<Crossing, readonly DwarfUnit[]>>();
 
+/** Of tables that start at these sorted places. */
+function tablesHolding(bytes: Buffer, starts: Float64Array, needle: Buffer): number[] {
+  const found: number[] = [];
+  for (let at = bytes.indexOf(needle); at >= 0; ) {
+    const table = lastAtMost(starts, at);
+    found.push(starts[table] ?? -1);
+    at = bytes.indexOf(needle, starts[table + 1] ?? bytes.length);
+  }
+  return found;
+}
+
 /** The units whose abbreviations seem to allow such a link. Only link-time optimisation, Go and dwz make them. */
 function unitsWith(file: DwarfFile, crossing: Crossing): readonly DwarfUnit[] {
   const known = crossingUnits.get(file) ?? new Map<Crossing, readonly DwarfUnit[]>();
   crossingUnits.set(file, known);
   let units = known.get(crossing);
   if (!units) {
-    const needles = LINKS.flatMap((link) => crossing.spellings.map((form) => Buffer.from([link, ...form])));
-    const places = needles.flatMap((needle) => findAll(file.data("abbrev"), needle));
-    const all = places.length === 0 ? [] : file.units();
+    const bytes = file.data("abbrev");
+    const needles = LINKS.flatMap((link) => crossing.spellings.map((form) => Buffer.from([link, ...form]))).filter(
+      (needle) => bytes.includes(needle),
+    );
+    const all = needles.length === 0 ? [] : file.units();
     const starts = Float64Array.from(all, (unit) => unit.abbreviationsAt).sort();
-    const tables = new Set(places.map((at) => starts[lastAtMost(starts, at)]));
+    const tables = new Set(needles.flatMap((needle) => tablesHolding(bytes, starts, needle)));
     units = all.filter((unit) => tables.has(unit.abbreviationsAt));
     known.set(crossing, units);
   }

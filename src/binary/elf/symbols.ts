@@ -52,6 +52,18 @@ function lowBitsWithin(view: DataView, count: number, from: number, size: number
   return found;
 }
 
+/** Names are first told apart by their block of the strings, which takes no search. */
+const BLOCK_BITS = 6;
+
+function namedInBlocks(view: DataView, count: number, blocks: Uint8Array): number[] {
+  const found: number[] = [];
+  const [{ sizeOf, name }, bits] = [Sym, BLOCK_BITS];
+  for (let index = 0; index < count; index++) {
+    if (blocks[view.getUint32(index * sizeOf + name, true) >>> bits] === 1) found.push(index);
+  }
+  return found;
+}
+
 /** One table, read as 32-bit words. */
 class Table {
   readonly count: number;
@@ -117,11 +129,11 @@ class Table {
   withNames(firsts: readonly number[], lasts: readonly number[]): ElfSymbol[] {
     const found: ElfSymbol[] = [];
     if (firsts.length === 0) return found;
-    const [least, most] = [firsts[0]!, lasts.at(-1)!];
-    for (let index = 0; index < this.count; index++) {
+    const blocks = new Uint8Array((this.source.strings.length >>> BLOCK_BITS) + 1);
+    firsts.forEach((first, at) => void blocks.fill(1, first >>> BLOCK_BITS, (lasts[at]! >>> BLOCK_BITS) + 1));
+    for (const index of namedInBlocks(this.view, this.count, blocks)) {
       const name = this.word(index, Sym.name);
-      if (name < least || name > most || name > lasts[lastAtMost(firsts, name)]!) continue;
-      const symbol = this.symbol(index);
+      const symbol = name <= (lasts[lastAtMost(firsts, name)] ?? -1) && this.symbol(index);
       if (symbol) found.push(symbol);
     }
     return found;
@@ -266,7 +278,7 @@ export class SymbolIndex implements Symbols {
 
   all(): readonly ElfSymbol[] {
     if (!this.everything) {
-      const found = this.tables.flatMap((table) => table.withNames([0], [Infinity]));
+      const found = this.tables.flatMap((table) => table.withNames([0], [table.source.strings.length]));
       const unique = this.tables.length > 1 ? distinct(found) : found;
       const { indexes } = orderOf(unique.map(({ kind, address }) => (kind === "tls" ? Infinity : address)));
       this.everything = Array.from(indexes, (index) => unique[index]!);
