@@ -1,7 +1,7 @@
 /** Futexes in memory that is shared with other processes. The system call numbers are x86-64's. */
 
 import { words } from "./struct.ts";
-import { addressOfBuffer, checked, foreign, trySyscall } from "./syscall.ts";
+import { addressOfBuffer, checked, syscallInBackground, trySyscall } from "./syscall.ts";
 
 export const FutexOperation = { wait: 0, wake: 1 } as const;
 const Call = { gettid: 186, futex: 202, setRobustList: 273 } as const;
@@ -10,14 +10,9 @@ export function futexWake(address: number): void {
   trySyscall(Call.futex, address, FutexOperation.wake, 2 ** 31 - 1);
 }
 
-/** Waits on a thread of Node's pool, unless the word differs from `value`. Node cannot exit until it ends. */
-export function futexWait(address: number, value: number, milliseconds: number): Promise<void> {
-  const timeout = words([0, milliseconds * 1e6]);
-  const { async } = foreign().syscall as unknown as { async(...given: unknown[]): void };
-  return new Promise((resolve) => {
-    const given = [Call.futex, address, FutexOperation.wait, value, addressOfBuffer(timeout), 0, 0];
-    async.call(foreign().syscall, ...given, () => resolve(void timeout));
-  });
+/** Waits in the background, unless the word differs from `value`. */
+export async function futexWait(address: number, value: number, milliseconds: number): Promise<void> {
+  await syscallInBackground(Call.futex, address, FutexOperation.wait, value, words([0, milliseconds * 1e6]));
 }
 
 /** A word that holds this thread's id, which the kernel clears when the thread dies, however that happens. */

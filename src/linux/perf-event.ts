@@ -1,7 +1,7 @@
 /** Opening perf events, and hanging BPF programs on them. */
 import fs from "node:fs";
 import { pack } from "./struct.ts";
-import { checked, trySyscall } from "./syscall.ts";
+import { type Argument, checked, syscallInBackground, trySyscall } from "./syscall.ts";
 
 const Syscall = { ioctl: 16, perfEventOpen: 298 } as const;
 const PERF_FLAG_FD_CLOEXEC = 8;
@@ -9,7 +9,8 @@ const PERF_EVENT_IOC_SET_BPF = 0x40042408;
 const CLOCK_MONOTONIC = 1;
 
 export const PerfType = { software: 1, tracepoint: 2 } as const;
-export const PERF_COUNT_SW_DUMMY = 9;
+/** It counts nothing, and is there for its side records. */
+export const DUMMY_EVENT = { type: PerfType.software, config: 9 } as const;
 export const PerfSample = { tid: 1 << 1, time: 1 << 2, read: 1 << 4 } as const;
 
 const ATTRIBUTES_SIZE = 128;
@@ -29,6 +30,7 @@ const ATTRIBUTES = {
 const FLAG_BITS = {
   disabled: 0,
   inherit: 1,
+  excludeKernel: 5,
   mmap: 8,
   comm: 9,
   task: 13,
@@ -39,6 +41,7 @@ const FLAG_BITS = {
   ksymbol: 29,
   textPoke: 33,
   buildId: 34,
+  inheritThread: 35,
 } as const;
 
 export type PerfFlag = keyof typeof FLAG_BITS;
@@ -59,12 +62,26 @@ export interface PerfEventOptions {
   readonly wakeup?: number;
 }
 
-/** Gives the event's descriptor. Its times are CLOCK_MONOTONIC. */
-export function openPerfEvent({ pid = -1, cpu = -1, flags = [], ...members }: PerfEventOptions): number {
+function argumentsOf({ pid = -1, cpu = -1, flags = [], ...members }: PerfEventOptions): Argument[] {
   const bits = [...flags, "useClock" as const].reduce((sum, flag) => sum | (1n << BigInt(FLAG_BITS[flag])), 0n);
   const all = { ...members, size: ATTRIBUTES_SIZE, flags: bits, clock: CLOCK_MONOTONIC };
-  const attributes = pack(ATTRIBUTES, ATTRIBUTES_SIZE, all);
-  return checked("perf_event_open", trySyscall(Syscall.perfEventOpen, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+  return [pack(ATTRIBUTES, ATTRIBUTES_SIZE, all), pid, cpu, -1, PERF_FLAG_FD_CLOEXEC];
+}
+
+/** Gives the event's descriptor. Its times are CLOCK_MONOTONIC. */
+export function openPerfEvent(options: PerfEventOptions): number {
+  return checked("perf_event_open", trySyscall(Syscall.perfEventOpen, ...argumentsOf(options)));
+}
+
+/**
+ * The machine's first event on a task waits some 10 ms for an RCU grace period (`account_event`). This has that
+ * wait in the background, and spares it to events that are opened up to a second later.
+ */
+export function prepareTaskEvents(): Promise<void> {
+  const given = argumentsOf({ ...DUMMY_EVENT, pid: 0, flags: ["disabled", "excludeKernel"] });
+  return syscallInBackground(Syscall.perfEventOpen, ...given).then((event) => {
+    if (event >= 0) fs.closeSync(event);
+  });
 }
 
 /** The program then runs at every hit of the trace event, whichever task or CPU `event` was opened for. */

@@ -1,12 +1,15 @@
-/** The ring through which a perf event hands over its records. */
+/** The rings through which perf events hand over their records. */
+
 import { PAGE_SIZE } from "../model/address.ts";
 import { RecordHeader } from "../model/perf-records.ts";
+import { Descriptor } from "./descriptor.ts";
 import { MapFlag, MappedMemory, Protection } from "./memory.ts";
+import { DUMMY_EVENT, onlineCpus, openPerfEvent, type PerfFlag, PerfSample } from "./perf-event.ts";
 
 /** In `perf_event_mmap_page`, as indexes of 64-bit words. */
 const Control = { head: 128, tail: 129 } as const;
 
-export class PerfRing implements Disposable {
+class PerfRing implements Disposable {
   private readonly mapped: MappedMemory;
   private readonly control: BigUint64Array;
   private readonly data: Buffer;
@@ -36,5 +39,40 @@ export class PerfRing implements Disposable {
 
   [Symbol.dispose](): void {
     this.mapped[Symbol.dispose]();
+  }
+}
+
+export function timeOfRecord(record: Buffer): bigint {
+  return record.readBigUInt64LE(record.length - 8);
+}
+
+/** The side records that `flags` ask for, from one ring on each CPU. It holds no descriptor. */
+export class CpuRings implements Disposable {
+  private readonly rings: PerfRing[] = [];
+
+  /** @param pid without it, every task */
+  constructor(flags: readonly PerfFlag[], size: number, pid?: number) {
+    const options = { ...DUMMY_EVENT, pid, flags: [...flags, "sampleIdAll" as const], sampleType: PerfSample.time };
+    try {
+      for (const cpu of onlineCpus()) {
+        using event = new Descriptor(openPerfEvent({ ...options, cpu }));
+        this.rings.push(new PerfRing(event.number, size));
+      }
+    } catch (error) {
+      this[Symbol.dispose]();
+      throw error;
+    }
+  }
+
+  /** The records since the last call, in time order. */
+  take(): Buffer[] {
+    // A record may follow from one that came on another CPU just after its ring was read: hence twice.
+    const records = [...this.rings, ...this.rings].flatMap((ring) => ring.take());
+    const timed = records.map((record) => ({ record, time: Number(timeOfRecord(record)) }));
+    return timed.sort((a, b) => a.time - b.time).map(({ record }) => record);
+  }
+
+  [Symbol.dispose](): void {
+    for (const ring of this.rings.splice(0)) ring[Symbol.dispose]();
   }
 }

@@ -41,15 +41,30 @@ export function addressOfBuffer(buffer: Uint8Array): number {
   return Number(foreign().koffi.address(buffer.buffer)) + buffer.byteOffset;
 }
 
-/** Gives the result, or the negated error number. */
-export function trySyscall(number: number, ...given: Argument[]): number {
-  const { koffi, syscall } = foreign();
-  const words = [0, 1, 2, 3, 4, 5].map((index) => {
+function wordsOf(given: readonly Argument[]): (number | bigint)[] {
+  return [0, 1, 2, 3, 4, 5].map((index) => {
     const word = given[index] ?? 0;
     return typeof word === "object" ? addressOfBuffer(word) : word;
   });
-  const result = Number(syscall(number, ...words));
+}
+
+/** Gives the result, or the negated error number. */
+export function trySyscall(number: number, ...given: Argument[]): number {
+  const { koffi, syscall } = foreign();
+  const result = Number(syscall(number, ...wordsOf(given)));
   return result === -1 ? -koffi.errno() : result;
+}
+
+/** Makes the call on a thread of Node's pool, and gives its result or -1. Node cannot exit until it ends. */
+export function syscallInBackground(number: number, ...given: Argument[]): Promise<number> {
+  const syscall = foreign().syscall as unknown as { async(...words: unknown[]): void };
+  return new Promise((resolve) => {
+    syscall.async(number, ...wordsOf(given), (_error: unknown, result: number | bigint) => {
+      // The buffers have had to stay alive until now.
+      given.length = 0;
+      resolve(Number(result));
+    });
+  });
 }
 
 /** Gives the result of `trySyscall`, or throws its error. */

@@ -1,5 +1,6 @@
 /** One run of the jump engine, from its first patch until the last is gone. */
 import type { Program } from "../../compile/program.ts";
+import { prepareTaskEvents } from "../../linux/perf-event.ts";
 import { ProcessHandle } from "../../linux/pidfd.ts";
 import { livingThread, readStatus } from "../../linux/proc.ts";
 import { EngineRefusal, SondeError } from "../../model/errors.ts";
@@ -14,6 +15,7 @@ import { Follower, refuseIfUnwatchable } from "./following.ts";
 import { Images } from "./images.ts";
 import { place, type Session } from "./placing.ts";
 import { losesPrivileges, throughExec } from "./process/exec.ts";
+import { ExecLog } from "./process/execs.ts";
 import { homesIn } from "./process/home.ts";
 import { forbiddenIn } from "./process/restrictions.ts";
 import { isDead, pause, StoppedProcess, sleep } from "./process/stopping.ts";
@@ -30,6 +32,8 @@ export class JumpAttachment implements Attachment {
   pid = 0;
   ended: Promise<number | undefined> = Promise.resolve(undefined);
   private readonly session: Session;
+  private readonly execs = new ExecLog();
+  private readonly prepared = prepareTaskEvents();
   private started = 0;
   private command?: HeldCommand;
   private watched?: ProcessHandle;
@@ -53,7 +57,7 @@ export class JumpAttachment implements Attachment {
       runtime,
       shared,
       reports: new Reports(options),
-      images: new Images(shared),
+      images: new Images(shared, this.execs),
     };
     this.memory = shared.memory;
   }
@@ -69,17 +73,20 @@ export class JumpAttachment implements Attachment {
     command.confirm();
     if (!this.held) throw new SondeError(`${command.path} ended before it could be probed`);
     this.enter(this.held, 0);
+    this.execs.open(this.pid, true);
   }
 
   async join(pid: number): Promise<void> {
     this.pid = Number(readStatus(pid).get("Tgid") ?? pid);
     // The catalog remembers its plans, so this work is not done while the process stands still.
     this.session.catalog.loadedIn(livingThread(this.pid), mapsOfProcess(this.pid));
+    await this.prepared;
     using stopped = await StoppedProcess.stop(this.pid);
     if (stopped.threads.length === 0) throw new SondeError(`there is no process ${pid}`);
     this.watched = new ProcessHandle(this.pid);
     this.ended = this.watched.ended().then(() => undefined);
     this.enter(stopped, forbiddenIn(stopped.threads));
+    this.execs.open(this.pid, false);
   }
 
   private enter(stopped: StoppedProcess, forbidden: number): void {
@@ -128,12 +135,14 @@ export class JumpAttachment implements Attachment {
     using _watched = this.watched;
     if (this.command && !this.running) await this.command.kill();
     await this.detach();
+    await this.prepared;
   }
 
   /** A process may fork while it is being looked for, so this goes on until no new one turns up. */
   private async leaveAll(): Promise<void> {
     const { shared } = this.session;
     await this.follower?.stop();
+    this.execs[Symbol.dispose]();
     shared.closeGate();
     if (this.held?.threads.length && !isDead(this.pid)) return void this.leaveStopped(this.held);
     const seen = new Set<number>();

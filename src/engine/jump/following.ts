@@ -70,7 +70,7 @@ export class Follower {
   async stop(): Promise<void> {
     this.stopping = true;
     // Once the gate is closed, every exec is unseen, and none is a loss.
-    for (const pid of this.session.images.takeReplaced()) this.noteUnseenExec(pid);
+    for (const { pid } of this.session.images.takeReplaced()) this.noteUnseenExec(pid);
     this.session.shared.closeGate();
     await this.serving;
     await Promise.all(this.pending);
@@ -85,7 +85,10 @@ export class Follower {
       if (performance.now() - renewed < PERIOD) continue;
       renewed = performance.now();
       shared.newEpoch();
-      for (const pid of this.stopping ? [] : images.takeReplaced()) this.begin(this.catchUp(pid));
+      for (const { pid, running } of this.stopping ? [] : images.takeReplaced()) {
+        this.noteUnseenExec(pid);
+        if (running) this.begin(this.catchUp(pid));
+      }
       if (this.stopping || !shared.repair()) continue;
       this.failures++;
       this.notice("hits may be missing, since the program has overwritten memory that belongs to sonde");
@@ -105,7 +108,6 @@ export class Follower {
   }
 
   private async catchUp(pid: number): Promise<void> {
-    this.noteUnseenExec(pid);
     try {
       using stopped = await StoppedProcess.stop(pid);
       if (stopped.threads.length === 0 || this.stopping) return;
@@ -117,6 +119,8 @@ export class Follower {
   }
 
   private enter(stopped: StoppedProcess, forbidden: number): void {
+    // The exec that led here must not be taken for one of the new program's.
+    this.session.images.delete(stopped.pid);
     using visit = new Visit(stopped);
     refuseIfUnwatchable(this.session, visit);
     place(this.session, visit, undefined, forbidden);

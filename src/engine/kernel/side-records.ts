@@ -1,15 +1,7 @@
 /** Collects mappings, forks and changes to the kernel's code, from one perf ring on each CPU. */
 
-import fs from "node:fs";
-import {
-  onlineCpus,
-  openPerfEvent,
-  PERF_COUNT_SW_DUMMY,
-  type PerfFlag,
-  PerfSample,
-  PerfType,
-} from "../../linux/perf-event.ts";
-import { PerfRing } from "../../linux/perf-ring.ts";
+import type { PerfFlag } from "../../linux/perf-event.ts";
+import { CpuRings, timeOfRecord } from "../../linux/perf-ring.ts";
 import { allProcesses, clockOffsetOf, livingThread, readMaps } from "../../linux/proc.ts";
 import { PAGE_SIZE } from "../../model/address.ts";
 import { decodeSideRecord, LostRecord, RecordHeader, RecordType } from "../../model/perf-records.ts";
@@ -50,8 +42,15 @@ function existingPages(): CodeSymbol[] {
   return pages.map(({ name, address }) => ({ ...page, name, address }));
 }
 
+function openRings({ mappings, code }: AttachOptions): CpuRings {
+  const flags: PerfFlag[] = [];
+  if (mappings) flags.push("mmap", "mmap2", "buildId", "task");
+  if (code) flags.push("textPoke", "ksymbol");
+  return new CpuRings(flags, code ? RingSize.code : RingSize.mappings);
+}
+
 export class SideRecords implements Disposable {
-  private readonly rings: PerfRing[] = [];
+  private readonly rings?: CpuRings;
   private readonly files = new MappedFiles();
   private pending: SideRecord[] = [];
   /** The processes whose records count, unless all do. */
@@ -68,7 +67,7 @@ export class SideRecords implements Disposable {
     this.followsForks = tasks.kind === "command";
     this.origin = BigInt(options.origin) * NANOSECONDS - clockOffsetOf("self");
     try {
-      if (options.mappings || options.code) for (const cpu of onlineCpus()) this.openRing(cpu);
+      if (options.mappings || options.code) this.rings = openRings(options);
       if (options.code) this.pending = existingPages();
       if (!options.mappings || tasks.kind === "command") return;
       const pids = tasks.kind === "system" ? allProcesses() : [tasks.pid];
@@ -94,32 +93,11 @@ export class SideRecords implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const part of [...this.rings.splice(0), this.files]) part[Symbol.dispose]();
-  }
-
-  private openRing(cpu: number): void {
-    const { mappings, code } = this.options;
-    const flags: PerfFlag[] = ["sampleIdAll"];
-    if (mappings) flags.push("mmap", "mmap2", "buildId", "task");
-    if (code) flags.push("textPoke", "ksymbol");
-    const event = openPerfEvent({
-      type: PerfType.software,
-      config: PERF_COUNT_SW_DUMMY,
-      cpu,
-      flags,
-      sampleType: PerfSample.time,
-    });
-    try {
-      this.rings.push(new PerfRing(event, code ? RingSize.code : RingSize.mappings));
-    } finally {
-      fs.closeSync(event);
-    }
+    for (const part of [this.rings, this.files]) part?.[Symbol.dispose]();
   }
 
   private read(): SideRecord[] {
-    // A record may follow from one that came on another CPU just after its ring was read: hence twice.
-    const raw = [...this.rings, ...this.rings].flatMap((ring) => ring.take());
-    const records = raw.flatMap((record) => this.decode(record) ?? []).sort((a, b) => a.time - b.time);
+    const records = (this.rings?.take() ?? []).flatMap((record) => this.decode(record) ?? []);
     const wanted = records
       .filter((record) => this.concernsTarget(record))
       .map((record) => (record.type === "mapping" ? this.files.withPath(record) : record));
@@ -132,7 +110,7 @@ export class SideRecords implements Disposable {
       const count = record.readBigUInt64LE(LostRecord.count);
       this.options.notify(`the kernel dropped ${count} records of mappings or code: some addresses may lack names`);
     }
-    const time = record.readBigUInt64LE(record.length - 8) - this.origin;
+    const time = timeOfRecord(record) - this.origin;
     return decodeSideRecord(record, Number(time));
   }
 

@@ -20,6 +20,18 @@ const folder = scratch({
   "ways.c": WAYS,
   "main.c": `void become(const char *, char **);
     int main(int argc, char **argv) { become(argv[1], argv + 2); return 1; }`,
+  "through.c": `#include <pthread.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    void become(const char *, char **);
+    static void *generated(void *argv) { become("generated", argv); return 0; }
+    int main(int argc, char **argv) {
+      pthread_t thread;
+      if (argv[1][0] == 't') pthread_create(&thread, 0, generated, argv + 2), pause();
+      if (argv[1][0] == 'f') execl("/nowhere", "nothing", NULL);
+      if (argv[1][0] == 'f' || fork() == 0) generated(argv + 2);
+      wait(0);
+    }`,
   // With an argument it goes on until it is probed, which changes its code.
   "leaf.c": `#include <unistd.h>
     __attribute__((noipa)) int step(int n) { return n * 77777 + 1; }
@@ -37,7 +49,8 @@ beforeAll(() => {
     folder,
     `gcc -O2 -fcf-protection=none -o leaf leaf.c
     gcc -O2 -o dynamic main.c ways.c; gcc -O0 -s -o stripped main.c ways.c; gcc -O2 -static -o static main.c ways.c
-    gcc -O2 -shared -fPIC -o libways.so ways.c; gcc -o linked main.c ./libways.so`,
+    gcc -O2 -shared -fPIC -o libways.so ways.c; gcc -o linked main.c ./libways.so
+    gcc -O2 -pthread -o through through.c ways.c`,
   );
 });
 
@@ -56,6 +69,23 @@ test.for(["dynamic", "stripped", "static", "linked"])("an exec without the C lib
 test("an exec from generated code is noticed, counted as loss, and caught up with", () => {
   const stderr = expect.stringMatching(/made an exec that the jump engine saw only later/);
   expect(count("jump", "./dynamic generated ./leaf wait")).toMatchObject({ hits: 2, lost: 1, stderr });
+});
+
+test.for([
+  ["the program", "./dynamic generated"],
+  ["a forked child", "./through child"],
+  ["a second thread", "./through thread"],
+  ["a program whose own exec failed", "./through failure"],
+])("such an exec is loss even if the new program ends at once, when made by %s", ([, starter], context) => {
+  // Not every kernel lets other users open perf events.
+  needs(context, "root");
+  const stderr = expect.stringMatching(/made an exec that the jump engine saw only later/);
+  expect(count("jump", `for turn in 1 2 3; do ${starter} ./leaf; done`)).toMatchObject({ lost: 3, stderr });
+});
+
+test("a forked child that makes such an exec is caught up with", (context) => {
+  needs(context, "root");
+  expect(count("jump", "./through child ./leaf wait")).toMatchObject({ hits: 2, lost: 1 });
 });
 
 test("what a Go program starts is loss to the jump engine, so auto avoids it", (context) => {

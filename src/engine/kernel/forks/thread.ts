@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
 import { fillMap } from "../../../linux/bpf.ts";
 import { BpfRing } from "../../../linux/bpf-ring.ts";
-import { openPerfEvent, PERF_COUNT_SW_DUMMY, PerfType } from "../../../linux/perf-event.ts";
+import { DUMMY_EVENT, openPerfEvent } from "../../../linux/perf-event.ts";
 import { words } from "../../../linux/struct.ts";
 import { SystemError } from "../../../linux/syscall.ts";
 import { Request, type Setting } from "./protocol.ts";
@@ -21,7 +21,7 @@ function forget(tid: number): void {
 
 function open(pid: number): void {
   try {
-    const event = openPerfEvent({ type: PerfType.software, config: PERF_COUNT_SW_DUMMY, pid, flags: ["disabled"] });
+    const event = openPerfEvent({ ...DUMMY_EVENT, pid, flags: ["disabled"] });
     forget(pid);
     events.set(pid, event);
   } catch (error) {
