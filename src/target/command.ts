@@ -15,6 +15,8 @@ export type Launcher = (socket: number) => Uint8Array;
 
 const MEMFD_CLOSE_ON_EXEC = 1;
 const SpawnFlag = { defaultSignals: 4, signalMask: 8 } as const;
+/** Node has reset those up to 31, and glibc would leave its own two ignored. The others are as sonde got them. */
+const RESET_SIGNALS = (1n << 33n) - 1n;
 const Disposition = { default: 0, ignore: 1 } as const;
 const OPEN_FILES = 7;
 const HARD_LIMIT = [8, 8] as const;
@@ -39,8 +41,7 @@ function spawn(image: Uint8Array, argv: readonly string[], descriptors: readonly
   for (const descriptor of descriptors) libc("posix_spawn_file_actions_adddup2", actions, descriptor, descriptor);
   libc("posix_spawnattr_init", attributes);
   libc("posix_spawnattr_setsigmask", attributes, signals);
-  // Every bit, since glibc otherwise leaves its two internal signals ignored.
-  signals.fill(0xff, 0, 8);
+  signals.writeBigUInt64LE(RESET_SIGNALS);
   if (ignoresHangup()) libc("sigdelset", signals, constants.signals.SIGHUP);
   libc("posix_spawnattr_setsigdefault", attributes, signals);
   libc("posix_spawnattr_setflags", attributes, SpawnFlag.defaultSignals | SpawnFlag.signalMask);

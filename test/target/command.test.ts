@@ -45,7 +45,7 @@ test("it never runs if sonde dies first", () => {
 test("it has the descriptors, signals, limits, environment and bytes that it would have had", () => {
   const look = `sh -c 'ls /proc/self/fd; grep -E "^Sig(Blk|Ign)" /proc/self/status; ulimit -n; env | grep -v ^_= | sort; printf %s "$0" | od -x' $'\\xff'`;
   const under = (prefix: string): string =>
-    shell(folder, `ulimit -Sn 321; trap '' HUP; ${prefix} ${look} 3<bare 7< <(:) 40<bare; :`);
+    shell(folder, `ulimit -Sn 321; trap '' HUP RTMIN RTMAX; ${prefix} ${look} 3<bare 7< <(:) 40<bare; :`);
   expect(under(START)).toBe(under(""));
 });
 
