@@ -3,10 +3,14 @@
 import { resolve } from "node:path";
 import { Bundle } from "../handlers/script/bundle.ts";
 import { Script } from "../handlers/script/script.ts";
-import { SondeError } from "../model/errors.ts";
+import { hasSpareDescriptors } from "../linux/descriptor.ts";
+import { NO_DESCRIPTORS, SondeError } from "../model/errors.ts";
 import type { Scope } from "../model/request.ts";
 import * as library from "./index.ts";
 import { keepOutputBlocking } from "./standard-streams.ts";
+
+/** To start esbuild's process. With fewer, esbuild fails on pipes that it takes for granted. */
+const BUNDLER_DESCRIPTORS = 8;
 
 export interface ScriptOptions {
   /** If given, `process.argv` becomes Node, the script and these. */
@@ -19,6 +23,7 @@ export async function loadScript(
   path: string,
   { args, scope }: ScriptOptions = {},
 ): Promise<{ script: Script; bundle: Bundle }> {
+  if (!hasSpareDescriptors(BUNDLER_DESCRIPTORS)) throw new SondeError(NO_DESCRIPTORS.cause, NO_DESCRIPTORS.next);
   const bundle = await Bundle.of(path, library);
   const script = new Script(scope);
   keepOutputBlocking();

@@ -1,7 +1,7 @@
 /** The command line's entry: picks the command, loads only that one, and turns errors into messages. */
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
-import { CommandError, SondeError } from "../model/errors.ts";
+import { CommandError, NO_DESCRIPTORS, SondeError } from "../model/errors.ts";
 import { openOutput } from "../view/output.ts";
 import { notify } from "./notices.ts";
 import { splitCommand } from "./operands.ts";
@@ -78,6 +78,8 @@ function fail(error: unknown): void {
     if (error.exitCode === 0) process.exitCode = 0;
   } else if (error instanceof SondeError) {
     notify(error.next === undefined ? error.message : `${error.message}\n${error.next}`);
+  } else if (["EMFILE", "ENFILE"].includes(`${(error as NodeJS.ErrnoException | undefined)?.code}`)) {
+    notify(`${NO_DESCRIPTORS.cause}\n${NO_DESCRIPTORS.next}`);
   } else {
     const detail = error instanceof Error && process.env.SONDE_DEBUG ? error.stack : error;
     notify(`internal error: ${detail}\nThis is a bug in sonde. SONDE_DEBUG=1 shows where it happened.`);

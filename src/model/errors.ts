@@ -15,6 +15,8 @@ export class SondeError extends Error {
   }
 }
 
+export const NO_DESCRIPTORS = { cause: "too many files are open", next: "Raise the limit with ulimit -n." } as const;
+
 /** An engine cannot run a plan here. The target is untouched, so another engine may be tried. */
 export class EngineRefusal extends SondeError {}
 

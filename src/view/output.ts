@@ -1,6 +1,6 @@
 /** Where results go: buffered, synchronous writes to a file or to the standard output that COMMAND shares. */
 import fs from "node:fs";
-import { SondeError } from "../model/errors.ts";
+import { NO_DESCRIPTORS, SondeError } from "../model/errors.ts";
 import { ByteWriter } from "./bytes.ts";
 import { isTerminal, type Paint, paintFor, type TerminalSize, terminalSize, USUAL_SIZE } from "./terminal.ts";
 
@@ -77,6 +77,7 @@ export class Output extends ByteWriter implements Disposable {
 
 function cannotWrite(name: string, error: unknown): SondeError {
   const { code, message } = error as NodeJS.ErrnoException;
+  if (code === "EMFILE") return new SondeError(`cannot write ${name}: ${NO_DESCRIPTORS.cause}`, NO_DESCRIPTORS.next);
   const cause = /^\w+: ([^,]+)/.exec(message)?.[1] ?? message;
   const full = code === "ENOSPC" || code === "EDQUOT";
   return new SondeError(

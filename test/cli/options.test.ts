@@ -10,6 +10,7 @@ const folder = scratch({
       take(1, "short"), take(2, memset(text, 'z', sizeof text - 1)), take(3, text);
       puts("printed");
     }`,
+  "script.ts": 'import { probe } from "sonde"; probe("take", () => {});',
 });
 const PROGRAM = ["--", "./prog"];
 const inShell = (line: string) =>
@@ -71,3 +72,15 @@ test("a limit on the size of files that the jump engine cannot live with is expl
   const stderr = expect.stringMatching(/limit on the size of files\n.*ulimit -f/);
   expect(inShell("ulimit -f 4; sonde count --engine jump take -- ./prog")).toMatchObject({ status: 125, stderr });
 });
+
+test.for(["export -o report.html", "run --dry-run script.ts -- ./prog"])(
+  "with too few descriptors, %s says so",
+  (words) => {
+    const under = (limit: number, line: string) => inShell(`ulimit -c 0; ulimit -n ${limit}; sonde ${line}`);
+    // Below some limit, Node fails before it has read sonde.
+    let limit = 17;
+    while (under(limit, "--version").status !== 0 && limit < 64) limit++;
+    for (let result = under(limit, words); result.status !== 0; result = under(++limit, words))
+      expect(result.stderr).toMatch(/^sonde: .*too many (files are open|open files)\n(.*ulimit -n.*\n)?$/);
+  },
+);

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { hasSpareDescriptors } from "../../linux/descriptor.ts";
 import { readProc } from "../../linux/proc.ts";
-import { EngineRefusal } from "../../model/errors.ts";
+import { EngineRefusal, NO_DESCRIPTORS } from "../../model/errors.ts";
 import type { Target } from "../../model/request.ts";
 import type { Engine, Obstacle } from "../engine.ts";
 import { JumpAttachment } from "./attachment.ts";
@@ -38,7 +38,7 @@ function unavailable(target: Target): Obstacle | undefined {
   if (fs.readlinkSync("/proc/self") !== `${process.pid}`) {
     return { cause: "/proc is that of another pid namespace", next: "mount -t proc proc /proc" };
   }
-  if (!hasSpareDescriptors(DESCRIPTORS)) return { cause: "too many files are open", next: "ulimit -n 1024" };
+  if (!hasSpareDescriptors(DESCRIPTORS)) return NO_DESCRIPTORS;
   if (target.kind === "process") return processObstacle(target.pid) ?? yamaObstacle(target);
   if (/[=,]SHSTK/.test(process.env.GLIBC_TUNABLES ?? "")) {
     return { cause: "GLIBC_TUNABLES asks for shadow stacks, which a moved call would upset" };

@@ -4,7 +4,7 @@ import { createMap, MapType } from "../../linux/bpf.ts";
 import { readStatus } from "../../linux/proc.ts";
 import { SystemError } from "../../linux/syscall.ts";
 import { appendTo, lockdown } from "../../linux/tracefs.ts";
-import { EngineRefusal, SondeError } from "../../model/errors.ts";
+import { EngineRefusal, NO_DESCRIPTORS, SondeError } from "../../model/errors.ts";
 import type { Target } from "../../model/request.ts";
 import type { Obstacle } from "../engine.ts";
 
@@ -30,7 +30,7 @@ function systemObstacle(code: string | undefined, message: string): Obstacle | u
       return { cause: `this kernel lacks what is needed (${message})`, next: "Use one with BPF and perf events." };
     case "EMFILE":
     case "ENFILE":
-      return { cause: "too many files are open", next: "Raise the limit with ulimit -n." };
+      return NO_DESCRIPTORS;
     case "ENOMEM":
       return { cause: `the kernel has too little memory for the probes (${message})`, next: "Use fewer probes." };
     default:
