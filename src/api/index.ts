@@ -70,12 +70,8 @@ export async function startScript(path: string, options: LiveOptions & ScriptOpt
 }
 
 /** Opens a perf.data of sonde's or perf's. */
-export async function openRecording(
-  path: string,
-  options: Omit<RecordingOptions, "condition"> & { readonly if?: string } = {},
-): Promise<Recording> {
-  const condition = options.if === undefined ? undefined : (await import("./syntax.ts")).parseCondition(options.if);
-  return (await import("./recording.ts")).openRecording(path, { ...options, condition });
+export async function openRecording(path: string, options: RecordingOptions = {}): Promise<Recording> {
+  return (await import("./recording.ts")).openRecording(path, options);
 }
 
 /** Reads a source to its end, into a perf.data. */

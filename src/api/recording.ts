@@ -4,9 +4,12 @@ import type { RecordStream, StreamRecord, Summary } from "../model/records.ts";
 import type { Notify } from "../model/request.ts";
 import { openFile, type RecordingFile } from "../recording/read/file.ts";
 import { type Choice, Selection } from "../recording/select/selection.ts";
+import { parseCondition } from "../syntax/condition.ts";
 import { Progress } from "../view/progress.ts";
 
-export interface RecordingOptions extends Choice {
+export interface RecordingOptions extends Omit<Choice, "condition"> {
+  /** As `--if` takes it. */
+  readonly if?: string | undefined;
   /** True requires stacks, false leaves them out, and by default hits have them if they were recorded. */
   readonly stacks?: boolean;
   /** In perf's files, false saves looking up the functions of probes and pokes in this machine's files. */
@@ -28,12 +31,13 @@ const TURN_MILLISECONDS = 50;
 /** Opens a perf.data of sonde's or perf's: a file, a folder that perf wrote, or `-` for the standard input. */
 export async function openRecording(path: string, options: RecordingOptions = {}): Promise<Recording> {
   const { stacks, places = true, notify = () => {} } = options;
+  const condition = options.if === undefined ? undefined : parseCondition(options.if);
   const namer = async () =>
     stacks === false && !places ? undefined : new (await import("./naming.ts")).AddressNamer(path, options);
   const file = await openFile(path, { stacks, places, notify, namer });
   try {
     if (stacks && !file.header.stacks) throw new SondeError("no stacks were recorded", "Record again with --stack.");
-    const selection = new Selection(file.header.formats, options);
+    const selection = new Selection(file.header.formats, { ...options, condition });
     return {
       header: { ...file.header, formats: selection.formats },
       [Symbol.asyncIterator]: () => selected(file, selection, options.progress === true),

@@ -1,3 +1,2 @@
-/** The parsers that callers of the library need themselves. */
-export { parseCondition } from "../syntax/condition.ts";
+/** The parser that the command line needs itself. */
 export { splitValues } from "../syntax/value.ts";

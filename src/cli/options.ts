@@ -31,7 +31,7 @@ export function seconds(text: string): number {
   throw new InvalidArgumentError(`Give a number of seconds above 0 and up to ${LONGEST_SECONDS}, such as 10 or 0.5.`);
 }
 
-function positive(text: string): number {
+export function positive(text: string): number {
   if (/^\d+$/.test(text) && Number(text) > 0 && Number.isSafeInteger(Number(text))) return Number(text);
   throw new InvalidArgumentError("Give a whole number above 0.");
 }

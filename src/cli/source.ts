@@ -31,11 +31,10 @@ async function viewRecording(command: Command, path: string, wanted: Wanted, vie
   if (options.dryRun)
     throw new SondeError("-i reads a recording, so --dry-run has no sites to print", "Leave out one of the two.");
   const { openRecording } = await import("../api/recording.ts");
-  const { parseCondition } = await import("../api/syntax.ts");
   const { maxHits, duration, stack } = options;
   using recording = await openRecording(path, {
     events: operandsOf(command).probes.map((probe) => probe.text),
-    ...(options.if !== undefined && { condition: parseCondition(options.if) }),
+    if: options.if,
     calls: wanted.calls !== undefined || wanted.collect === "latencies",
     wholeCalls: wanted.collect === "latencies",
     ...(maxHits && { maxHits }),

@@ -33,6 +33,11 @@ test.for([
   expect(sonde(folder, [...words])).toMatchObject({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
 });
 
+test.for(["list", "count"])("%s refuses both a process and a COMMAND", (view) => {
+  const stderr = expect.stringMatching(/more than one thing to trace/);
+  expect(sonde(folder, [view, "take", "-p", `${process.pid}`, ...PROGRAM])).toMatchObject({ status: 125, stderr });
+});
+
 test("every --if must hold", () => {
   const found = results("count", "take", "--by", "n", "--if", "n == 1 || n == 2", "--if", "n > 1", ...PROGRAM);
   expect(found).toMatchObject([{ key: [2] }, { hits: 1 }]);
@@ -81,6 +86,6 @@ test.for(["export -o report.html", "run --dry-run script.ts -- ./prog"])(
     let limit = 17;
     while (under(limit, "--version").status !== 0 && limit < 64) limit++;
     for (let result = under(limit, words); result.status !== 0; result = under(++limit, words))
-      expect(result.stderr).toMatch(/^sonde: .*too many (files are open|open files)\n(.*ulimit -n.*\n)?$/);
+      expect(result.stderr).toMatch(/^sonde: (?!internal).*too many (files are open|open files)\n(.*\n)?$/);
   },
 );

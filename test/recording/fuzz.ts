@@ -3,7 +3,6 @@ import fs from "node:fs";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openRecording, type RecordingOptions, writeRecording } from "../../src/api/recording.ts";
-import { parseCondition } from "../../src/api/syntax.ts";
 import { SondeError } from "../../src/model/errors.ts";
 import type { RecordStream } from "../../src/model/records.ts";
 import { showCode } from "../../src/view/code/show.ts";
@@ -22,7 +21,7 @@ const BARE = { places: false, stacks: false };
 const CALLS = { calls: true };
 const VIEWS: [RecordingOptions, (stream: RecordStream, out: Output) => Promise<void>][] = [
   [{}, (stream, out) => showTrace(stream, out, { json: true })],
-  [{ ...BARE, condition: parseCondition("$pid != 1") }, (stream, out) => showTrace(stream, out, {})],
+  [{ ...BARE, if: "$pid != 1" }, (stream, out) => showTrace(stream, out, {})],
   [BARE, (stream, out) => showCode(stream, out, { json: true })],
   [BARE, (stream, out) => showCode(stream, out, {})],
   [BARE, (stream, out) => showCounts(stream, out, { by: [stream.header.formats[0]?.fields[0]?.name ?? "$comm"] })],

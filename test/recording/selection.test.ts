@@ -2,7 +2,6 @@ import { beforeAll, expect, test } from "vitest";
 import { type RecordingOptions, writeRecording } from "../../src/api/recording.ts";
 import type { Format } from "../../src/model/payload.ts";
 import { S64 } from "../../src/model/types.ts";
-import { parseCondition } from "../../src/syntax/condition.ts";
 import { scratch } from "../support/run.ts";
 import { batchOf, MAIN, read, sampler, streamOf } from "./streams.ts";
 
@@ -41,7 +40,7 @@ test.for<[string, number[]]>([
   ['$comm == "renamed" || $tid == 101 && n == 1', [1, 4]],
   ["gone == 0 || !gone", []],
 ])("--if %s", async ([text, expected]) => {
-  expect(await kept({ condition: parseCondition(text) })).toEqual(expected);
+  expect(await kept({ if: text })).toEqual(expected);
 });
 
 test("events are chosen by name, group and glob, and limits end the reading", async () => {
@@ -55,11 +54,11 @@ test("events are chosen by name, group and glob, and limits end the reading", as
 });
 
 test("naming what was not recorded is an error", async () => {
-  await expect(kept({ condition: parseCondition("nme == 1") })).rejects.toThrow("the value nme was not recorded");
-  await expect(kept({ events: ["plain"], condition: parseCondition("big") })).rejects.toThrow("big was not recorded");
+  await expect(kept({ if: "nme == 1" })).rejects.toThrow("the value nme was not recorded");
+  await expect(kept({ events: ["plain"], if: "big" })).rejects.toThrow("big was not recorded");
   await expect(kept({ events: ["plian"] })).rejects.toThrow("no event plian was recorded");
-  await expect(kept({ condition: parseCondition("at == 1") })).rejects.toThrow("at has several parts");
-  await expect(kept({ condition: parseCondition("$retval % 2") })).rejects.toThrow("% takes integers");
+  await expect(kept({ if: "at == 1" })).rejects.toThrow("at has several parts");
+  await expect(kept({ if: "$retval % 2" })).rejects.toThrow("% takes integers");
   await writeRecording(sampler(1, false), `${path}.plain`);
   await expect(read(`${path}.plain`, { stacks: true })).rejects.toThrow("no stacks were recorded");
 });
@@ -83,6 +82,6 @@ test("a condition on a parameter keeps both ends of the same calls", async () =>
     return { format: format!, time, thread: MAIN, payload };
   });
   await writeRecording(streamOf({ formats, origin: 1 }, [batchOf(hits)]), `${path}.calls`);
-  const { hits: chosen } = await read(`${path}.calls`, { calls: true, condition: parseCondition("n < 3") });
+  const { hits: chosen } = await read(`${path}.calls`, { calls: true, if: "n < 3" });
   expect(chosen.map((hit) => hit.values)).toEqual([{ n: 1 }, { n: 2 }, { $retval: 10 }]);
 });

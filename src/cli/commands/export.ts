@@ -4,7 +4,6 @@ import fs from "node:fs";
 import path from "node:path";
 import { type Command, Option } from "commander";
 import { openRecording } from "../../api/recording.ts";
-import { parseCondition } from "../../api/syntax.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { Weight } from "../../view/export/exporter.ts";
 import { EXPORT_FORMATS, type ExportName, exportRecording } from "../../view/export/index.ts";
@@ -66,7 +65,7 @@ async function run(options: Options): Promise<void> {
   const to = formatOf(options);
   using recording = await openRecording(options.input, {
     events: options.event,
-    condition: options.if === undefined ? undefined : parseCondition(options.if),
+    if: options.if,
     calls: to !== "parquet",
     debugDirs: options.debugDir,
     progress: true,

@@ -1,13 +1,13 @@
 /** `sonde list`: what can be probed. */
 import type { Command } from "commander";
 import { listProbeable } from "../../api/list.ts";
+import { targetOf } from "../../api/options.ts";
 import { SondeError } from "../../model/errors.ts";
-import type { Target } from "../../model/request.ts";
 import { showListed } from "../../view/list.ts";
 import { openOutput } from "../../view/output.ts";
 import { notify } from "../notices.ts";
 import { operandsOf } from "../operands.ts";
-import { debugFolders } from "../options.ts";
+import { debugFolders, positive } from "../options.ts";
 
 const EXAMPLES = `
 Examples:
@@ -17,7 +17,7 @@ Examples:
   sonde list 'vfs_*' -K`;
 
 interface Options {
-  readonly pid?: string;
+  readonly pid?: number;
   readonly vmlinux?: string;
   readonly debugDir?: string[];
   readonly json?: boolean;
@@ -30,7 +30,7 @@ export function define(command: Command): void {
     .usage("[GLOB] (-x FILE | -p PID | -K | -m MODULE | -- COMMAND) [options]")
     .argument("[GLOB...]", "only names that match; with a leading %, only markers")
     .option("-x, --exec <FILE>", "a program or a library")
-    .option("-p, --pid <PID>", "a running process and its libraries")
+    .option("-p, --pid <PID>", "a running process and its libraries", positive)
     .option("-K, --kernel", "the kernel")
     .option("-m, --module <MODULE>", "a kernel module, by name or as a .ko file")
     .option("-k, --vmlinux <VMLINUX>", "the kernel's debug information")
@@ -44,9 +44,7 @@ export function define(command: Command): void {
 async function list(command: Command): Promise<void> {
   const { pid, vmlinux, debugDir: debugDirs, json, output } = command.opts<Options>();
   const { probes, command: argv, scope } = operandsOf(command);
-  if (pid !== undefined && !/^[1-9]\d*$/.test(pid)) throw new SondeError(`-p takes a process id, not "${pid}"`);
-  let target: Target | undefined = argv.length > 0 ? { kind: "command", argv } : undefined;
-  if (pid !== undefined) target = { kind: "process", pid: Number(pid) };
+  const target = targetOf({ command: argv, pid });
   if (!scope && !target && !vmlinux)
     throw new SondeError("list needs to know where to look", "Add -x FILE, -p PID or -K.");
   using out = openOutput(output);
