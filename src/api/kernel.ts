@@ -27,7 +27,6 @@ import { loadedModules, moduleName, moduleSections, runningBuildId } from "../ta
 import { type KernelSymbols, readKernelSymbols, runningText } from "../target/kernel/symbols.ts";
 
 export interface KernelOptions extends KernelSearch {
-  readonly vmlinux?: string;
   /** Nothing will be placed, so the file may be another kernel's, or that of a module that is not loaded. */
   readonly dryRun?: boolean;
   /** Names will do where the kernel hides its addresses. */

@@ -10,6 +10,8 @@ import { Regions } from "../model/regions.ts";
 import type { Namer, Place, RawStack } from "../recording/read/chains.ts";
 import { Binaries, type DebugOptions } from "../target/binaries.ts";
 import { ifReadable, statFile } from "../target/files.ts";
+import type { KernelSearch } from "../target/kernel/files.ts";
+import { KernelFrames } from "../target/kernel/frames.ts";
 import { runningBuildId } from "../target/kernel/modules.ts";
 import { KernelText } from "../target/kernel/text.ts";
 import { Stacks } from "../target/stacks.ts";
@@ -39,6 +41,7 @@ export class AddressNamer implements Namer {
   private renamed = new WeakMap<Stack, Stack>();
   private kernelMapping: Mapping | undefined;
   private kernelText: KernelText | null | undefined;
+  private kernelFrames: KernelFrames | undefined;
   /** Functions that have come with a poke: the kernel's by address, and a process's by mapping too. */
   private readonly told = new Set<string>();
   private generation = 0;
@@ -46,11 +49,12 @@ export class AddressNamer implements Namer {
   /** @param recording its path, unless the stream is live */
   constructor(
     private readonly recording: string | undefined,
-    options: DebugOptions = {},
+    options: DebugOptions & KernelSearch = {},
   ) {
-    this.stacks = new Stacks(new Binaries(options), (address, returned) => {
-      const name = this.kernel?.functionAt(returned ? address - 1 : address)?.name;
-      return { address, ...(name && { function: name }), inlined: false };
+    const binaries = new Binaries(options);
+    this.stacks = new Stacks(binaries, (address) => {
+      this.kernelFrames ??= this.kernel && new KernelFrames(this.kernel, binaries, options);
+      return this.kernelFrames?.at(address);
     });
   }
 
@@ -67,7 +71,7 @@ export class AddressNamer implements Namer {
       this.renamed = new WeakMap();
     } else if (side.type === "mapping" && side.name === KERNEL_MAPPING) {
       this.kernelMapping = side;
-      if (this.recording !== undefined) this.kernelText = undefined;
+      if (this.recording !== undefined) this.kernelText = this.kernelFrames = undefined;
     } else {
       this.stacks.note(side);
       this.generation++;

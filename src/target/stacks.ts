@@ -60,7 +60,7 @@ function framesAt(site: Site, here: () => Code["frames"], left: boolean): Code["
   return left ? [...own, ...here()] : own;
 }
 
-export type KernelFrame = (address: Address, isReturnAddress: boolean) => StackFrame;
+type KernelNamer = (address: Address) => Code["frames"] | undefined;
 
 export class Stacks {
   readonly code: MappedCode;
@@ -74,7 +74,7 @@ export class Stacks {
 
   constructor(
     binaries: Binaries,
-    private readonly kernelFrame?: KernelFrame,
+    private readonly kernelFrames?: KernelNamer,
   ) {
     this.code = new MappedCode(binaries);
   }
@@ -139,15 +139,8 @@ export class Stacks {
     const { site } = callee;
     // A thread that is in the kernel got there by no call.
     const returned = callee.callee !== undefined && !callee.code.signal && callee.address < 0 === address < 0;
-    if (address < 0) {
-      const own = this.kernelFrame ? [this.kernelFrame(address, returned)] : UNKNOWN_CODE.frames;
-      // The kernel's return probe fires once the caller's address is back in the program counter.
-      const frames = site
-        ? framesAt(site, () => own, site.kind === "return" && own[0]!.function !== site.function)
-        : own;
-      return new Path(callee, address, { ...UNKNOWN_CODE, frames }, true);
-    }
     const inside = returned ? address - 1 : address;
+    if (address < 0) return new Path(callee, address, this.inKernel(site, inside), true);
     const mapping = this.space.mappings.find(({ start, end }) => inside >= start && inside < end);
     const code = mapping ? this.code.at(mapping, address, returned) : UNKNOWN_CODE;
     return new Path(
@@ -157,6 +150,19 @@ export class Stacks {
       !!mapping,
       inside,
     );
+  }
+
+  private inKernel(site: Site | undefined, address: Address): Code {
+    const at = (inside: Address): Code["frames"] => this.kernelFrames?.(inside) ?? UNKNOWN_CODE.frames;
+    return {
+      ...UNKNOWN_CODE,
+      get frames() {
+        if (!site) return at(address);
+        // The kernel's return probe fires once the caller's address is back in the program counter.
+        const left = site.kind === "return" && at(address).at(-1)!.function !== site.function;
+        return framesAt(site, () => at(left ? address - 1 : address), left);
+      },
+    };
   }
 
   private atSite(site: Site, mapping: Mapping, address: Address, { step, guessed, signal }: Code): Code {

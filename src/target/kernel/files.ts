@@ -6,6 +6,7 @@ import { SondeError } from "../../model/errors.ts";
 import { kernelRelease, linesOf, moduleName, runningBuildId } from "./modules.ts";
 
 export interface KernelSearch {
+  readonly vmlinux?: string;
   readonly debugDirs?: readonly string[];
   /** Stands for `/`. */
   readonly root?: string;
@@ -45,6 +46,7 @@ export function findVmlinux(search: KernelSearch, open: (path: string) => Binary
   const [release, id, root] = [kernelRelease(), runningBuildId(), search.root ?? ""];
   const inDebugDir = [`boot/vmlinux-${release}`, `lib/modules/${release}/vmlinux`, `vmlinux-${release}`, "vmlinux"];
   const candidates = [
+    ...(search.vmlinux === undefined ? [] : [search.vmlinux]),
     ...debugDirs(search).flatMap((dir) => inDebugDir.map((name) => `${dir}/${name}`)),
     ...byBuildId(search, id),
     ...[`/boot/vmlinux-${release}`, "/boot/vmlinux", `/lib/modules/${release}/build/vmlinux`].map((one) => root + one),

@@ -23,10 +23,15 @@ export class KernelText {
    */
   constructor(
     private readonly folder = "/proc",
-    private readonly recordedAt?: Address,
+    readonly recordedAt?: Address,
   ) {
     const path = `${folder}/kallsyms`;
     this.symbols = new KernelSymbols((statFile(path) && readIfAllowed(path)) ?? Buffer.alloc(0));
+  }
+
+  /** Whether it is the build that is running, if perhaps of another boot. */
+  get isRunning(): boolean {
+    return this.folder === "/proc";
   }
 
   /** Nothing where the kernel hides its addresses. */
@@ -39,7 +44,7 @@ export class KernelText {
     const shift = this.recordedAt === undefined ? 0 : (this.start ?? NaN) - this.recordedAt;
     const symbol = this.symbols.covering(address + shift);
     if (!symbol || (symbol.module !== undefined && shift !== 0)) return undefined;
-    if (PASSING.test(symbol.module ?? "") && this.folder === "/proc") return undefined;
+    if (PASSING.test(symbol.module ?? "") && this.isRunning) return undefined;
     return { name: symbol.name, address: symbol.address - shift, size: symbol.end - symbol.address };
   }
 

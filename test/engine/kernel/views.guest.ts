@@ -37,6 +37,10 @@ export default (({ both, newest, long }) => {
       const stack = hits[1].stack.map((frame: { function?: string }) => frame.function);
       expect(stack.slice(0, 2)).toEqual(["vfs_read", "ksys_read"]);
       expect(hits[2].stack.slice(0, 2)).toMatchObject([{ function: "vfs_read" }, { function: "ksys_read" }]);
+      const caller = { file: expect.stringMatching(/fs\/read_write\.c$/), line: expect.any(Number) };
+      expect(hits[1].stack[1]).toMatchObject(caller);
+      expect(hits[2].stack[1].line).toBe(hits[1].stack[1].line);
+      expect(hits[1].stack).toContainEqual(expect.objectContaining({ function: "do_syscall_x64", inlined: true }));
       expect(stack).toContainEqual(expect.stringMatching(/^(__GI___libc_|__libc_|__)?read$/));
     },
     ["gcc"],
