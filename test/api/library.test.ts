@@ -3,7 +3,8 @@ import path from "node:path";
 import { describe, expect, test } from "vitest";
 import { library as sonde } from "../handlers/library.ts";
 import { built, ENGINES, needsEngine } from "../handlers/support.ts";
-import { jsonLines, ROOT, shell } from "../support/run.ts";
+import { needs } from "../support/needs.ts";
+import { sonde as command, jsonLines, ROOT, shell } from "../support/run.ts";
 
 const subject = (...args: string[]) => [path.join(built(), "subject"), ...args];
 
@@ -20,6 +21,38 @@ test("a plan and a list start nothing", async (context) => {
   expect(sites).toMatchObject([{ event: "visit", values: [{ name: "node->name" }] }]);
   expect(await sonde.list("vis*", { scope })).toMatchObject([{ name: "visit", parameters: { length: 5 } }]);
   await expect(sonde.startSession({ probes: ["vist"], command: subject() })).rejects.toThrow(sonde.SondeError);
+});
+
+test("types are declared as the command declares them", async (context) => {
+  needsEngine(context, "jump");
+  const text = await sonde.declareTypes({ probes: ["visit", "visit%return"], command: subject() });
+  expect(text).toMatch(/"visit%return".*\$retval/s);
+  expect(text).toBe(command(built(), ["types", "visit", "visit%return", "--", ...subject()]).stdout);
+});
+
+test("lasting events are added together or not at all, listed and deleted", async (context) => {
+  needs(context, "gcc", "root", "/sys/bus/event_source/devices/uprobe");
+  const group = `sonde_library_${process.pid}`;
+  context.onTestFinished(() => void command(built(), ["probe", "-d", `${group}:*`]));
+  const add = (...probes: string[]) =>
+    sonde.addEvents({ probes: probes.map((one) => `${group}:${one}`), scope: { kind: "file", path: subject()[0] } });
+  expect(await add("a=visit k", "b=step")).toEqual([`${group}:a`, `${group}:b`]);
+  await expect(add("c=step", "a=step")).rejects.toThrow(sonde.SondeError);
+  expect(await sonde.listEvents(`${group}:*`)).toEqual([
+    { name: `${group}:a`, description: `visit@${subject()[0]}.c in ${subject()[0]} with k` },
+    { name: `${group}:b`, description: `step@${subject()[0]}.c in ${subject()[0]}` },
+  ]);
+  expect(await sonde.deleteEvents(`${group}:b`)).toEqual([`${group}:b`]);
+  expect(await sonde.deleteEvents(`${group}:*`)).toEqual([`${group}:a`]);
+  expect(await sonde.listEvents(`${group}:*`)).toEqual([]);
+  await expect(sonde.deleteEvents(`${group}:*`)).rejects.toThrow(sonde.SondeError);
+});
+
+test("doctor finds that the jump engine works, and has a remedy for whatever does not", async () => {
+  const findings = await sonde.doctor();
+  expect(findings).toContainEqual({ what: "jump engine", works: true });
+  for (const finding of findings.filter(({ works }) => !works))
+    expect(finding).toMatchObject({ cause: expect.any(String), next: expect.any(String) });
 });
 
 describe.for(ENGINES)("on the %s engine", (engine) => {

@@ -10,7 +10,7 @@ const folder = scratch({
       take(1, "short"), take(2, memset(text, 'z', sizeof text - 1)), take(3, text);
       puts("printed");
     }`,
-  "script.ts": 'import { probe } from "sonde"; probe("take", () => {});',
+  "script.ts": 'import { emit, probe } from "sonde"; probe("take n", () => emit());',
 });
 const PROGRAM = ["--", "./prog"];
 const inShell = (line: string) =>
@@ -36,6 +36,17 @@ test.for([
 test.for(["list", "count"])("%s refuses both a process and a COMMAND", (view) => {
   const stderr = expect.stringMatching(/more than one thing to trace/);
   expect(sonde(folder, [view, "take", "-p", `${process.pid}`, ...PROGRAM])).toMatchObject({ status: 125, stderr });
+});
+
+test("run --dry-run shows the sites and values of a script, and starts nothing", () => {
+  for (const source of [PROGRAM, ["-x", "prog"]]) {
+    const { status, stdout } = sonde(folder, ["run", "--dry-run", "--json", "script.ts", ...source]);
+    expect(status).toBe(0);
+    expect(jsonLines(stdout)).toMatchObject([
+      { type: "site", function: "take", values: ["n"] },
+      { type: "summary", sites: 1, hits: 0 },
+    ]);
+  }
 });
 
 test("every --if must hold", () => {
