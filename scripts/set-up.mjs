@@ -34,6 +34,7 @@ for (const list of process.argv.slice(2)) installPackages(list);
 
 const stamp = fs.statSync("node_modules/.package-lock.json", { throwIfNoEntry: false });
 if (!stamp || stamp.mtimeMs < fs.statSync("package-lock.json").mtimeMs) {
-  run("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
+  // Under `npm install -g .`, npm passes that option on in the environment.
+  run("npm", "ci", "--global=false", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 }
 run(process.execPath, "scripts/build.mjs");
