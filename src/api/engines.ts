@@ -10,7 +10,7 @@ import { suitsTraps } from "./suitability.ts";
 
 export type EngineChoice = EngineName | "auto";
 
-const MANY_SITES = 1000;
+const MANY_HOOKS = 1000;
 const NEARLY_ALL = 0.9;
 
 export async function loadEngine(name: EngineName): Promise<Engine> {
@@ -79,8 +79,8 @@ export class Obstacles {
 }
 
 /** Placing this many uprobes takes seconds, which a few more functions of a glob are not worth. */
-function isNearlyAll({ sites }: Plan, whole: Plan): boolean {
-  return sites.length >= MANY_SITES && sites.length >= NEARLY_ALL * whole.sites.length;
+function isNearlyAll({ plan, program }: Compiled, whole: Plan): boolean {
+  return program.hooks.length >= MANY_HOOKS && plan.sites.length >= NEARLY_ALL * whole.sites.length;
 }
 
 /** The engines that can run the plan, best first. One that must leave functions out comes after those that need not. */
@@ -96,7 +96,7 @@ export async function* candidates(
     const engine = await loadEngine(name);
     const result = engine.unavailable(target) ?? fit(engine, plan, job);
     if ("cause" in result) obstacles.add(name, result);
-    else if (result.compiled.plan === plan || (name === "jump" && isNearlyAll(result.compiled.plan, plan)))
+    else if (result.compiled.plan === plan || (name === "jump" && isNearlyAll(result.compiled, plan)))
       yield result;
     else partial.push(result);
   }

@@ -18,33 +18,34 @@ export interface Order {
   readonly indexes: Uint32Array;
 }
 
-/** A stable sort of whole numbers and Infinity. It goes by digits, which is many times faster than comparing. */
+/** A stable sort of whole numbers and Infinity, many times faster than one that calls back to compare. */
 export function orderOf(unsorted: ArrayLike<number>): Order {
   const keys = new Float64Array(unsorted);
-  const { length } = keys;
+  const indexes = new Uint32Array(keys.length);
   let [least, most] = [Infinity, -Infinity];
-  for (let index = 0; index < length; index++) {
-    if (keys[index]! < least) least = keys[index]!;
-    if (keys[index]! > most && keys[index] !== Infinity) most = keys[index]!;
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index]!;
+    if (key < least) least = key;
+    if (key > most && key !== Infinity) most = key;
+    indexes[index] = index;
   }
-  const radix = length > 1 << 12 ? 1 << 16 : 1 << 8;
-  let order: Order = { keys, indexes: new Uint32Array(length).map((_, index) => index) };
-  for (let scale = 1; scale <= most - least + 1; scale *= radix) order = byDigit(order, least, most + 1, scale, radix);
+  let order: Order = { keys, indexes };
+  for (let scale = 1; scale <= most - least + 1; scale *= 2 ** 32) order = byDigit(order, least, most + 1, scale);
   return order;
 }
 
-function byDigit({ keys, indexes }: Order, least: number, top: number, scale: number, radix: number): Order {
+/** A digit of 32 bits goes above each key's place, and the native sort does the rest. */
+function byDigit({ keys, indexes }: Order, least: number, top: number, scale: number): Order {
   const { length } = keys;
-  const digits = new Uint16Array(length);
-  const starts = new Uint32Array(radix + 1);
+  const halves = new Uint32Array(2 * length);
   for (let index = 0; index < length; index++) {
-    digits[index] = ((Math.min(keys[index]!, top) - least) / scale) & (radix - 1);
-    starts[digits[index]! + 1]!++;
+    halves[2 * index] = index;
+    halves[2 * index + 1] = (Math.min(keys[index]!, top) - least) / scale;
   }
-  for (let digit = 1; digit < radix; digit++) starts[digit]! += starts[digit - 1]!;
+  new BigUint64Array(halves.buffer).sort();
   const sorted = { keys: new Float64Array(length), indexes: new Uint32Array(length) };
-  for (let index = 0; index < length; index++) {
-    const place = starts[digits[index]!]!++;
+  for (let place = 0; place < length; place++) {
+    const index = halves[2 * place]!;
     sorted.keys[place] = keys[index]!;
     sorted.indexes[place] = indexes[index]!;
   }

@@ -31,6 +31,7 @@ export class Entry implements Die {
   private knownParent: Entry | undefined;
   private knownChildren: Uint32Array | undefined;
   private knownRanges: readonly Range[] | undefined;
+  private knownOrigin: Entry | undefined;
   private knownName: string | undefined;
 
   constructor(
@@ -180,7 +181,8 @@ export class Entry implements Die {
   }
 
   get origin(): Entry {
-    return this.follow((entry) => entry.reference(At.abstract_origin));
+    this.knownOrigin ??= this.follow((entry) => entry.reference(At.abstract_origin));
+    return this.knownOrigin;
   }
 
   get name(): string | undefined {

@@ -217,6 +217,7 @@ export class SymbolIndex implements Symbols {
   private searches = 0;
   private everything: readonly ElfSymbol[] | undefined;
   private byName: Map<string, ElfSymbol[]> | undefined;
+  private readonly byAddress = new Map<Address, readonly ElfSymbol[]>();
 
   /** @param tables .dynsym first */
   constructor(
@@ -250,13 +251,19 @@ export class SymbolIndex implements Symbols {
   }
 
   at(address: Address): readonly ElfSymbol[] {
-    return distinct(this.tables.flatMap((table) => table.below(address, (start) => start < address))).sort(byRank);
+    let found = this.byAddress.get(address);
+    if (!found) {
+      found = distinct(this.tables.flatMap((table) => table.below(address, (start) => start < address))).sort(byRank);
+      if (found.length > 0) this.byAddress.set(address, found);
+    }
+    return found;
   }
 
   covering(address: Address): ElfSymbol | undefined {
     let near: ElfSymbol[] = [];
     for (const most of [1, NESTING]) {
-      near = this.tables.flatMap((table) => table.below(address, (_, seen) => seen >= most));
+      near = [];
+      for (const table of this.tables) near.push(...table.below(address, (_, seen) => seen >= most));
       near.sort((a, b) => b.address - a.address);
       const sized = near.find((symbol) => address < symbol.address + symbol.size);
       if (sized) return this.at(sized.address).find((symbol) => address < symbol.address + symbol.size);

@@ -15,9 +15,8 @@ import { Threads } from "./threads.ts";
 function formatOf(site: Site, object: string, message: Omit<Extract<Message, { kind: "hit" }>, "kind">): Format {
   const { group, kind, address, function: name, file, line, call } = site;
   const { stack: _, ...layout } = message;
-  const label = Object.entries({ group, address, function: name, file, line, tail: call?.tail });
   const event = message.event === SITE_EVENT ? site.event : message.event;
-  return { ...Object.fromEntries(label.filter(([, value]) => value !== undefined)), object, ...layout, kind, event };
+  return { group, address, function: name, file, line, tail: call?.tail, object, ...layout, kind, event };
 }
 
 /** Every site's messages in one list, and the formats of those that are hits. */

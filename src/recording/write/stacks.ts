@@ -1,7 +1,7 @@
 /** Stores each stack twice: once with its names, as an addition, and in every sample as perf's call chain. */
 import type { HitBatch, Stack, StackFrame } from "../../model/records.ts";
 import { StackLimit } from "../additions.ts";
-import { ChainContext } from "../layout.ts";
+import { ChainContext, WORD } from "../layout.ts";
 import { encodeAddition, u64 } from "./encode.ts";
 import type { OutputFile } from "./output.ts";
 
@@ -79,5 +79,10 @@ function callChain(stack: Stack): Buffer {
     context = own;
     chain.push(address);
   }
-  return Buffer.from(BigInt64Array.from([chain.length, ...chain], BigInt).buffer);
+  const bytes = Buffer.allocUnsafe(8 * (chain.length + 1));
+  [chain.length, ...chain].forEach((word, index) => {
+    bytes.writeUInt32LE(word >>> 0, 8 * index);
+    bytes.writeInt32LE(Math.floor(word / WORD), 8 * index + 4);
+  });
+  return bytes;
 }
