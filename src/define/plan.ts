@@ -176,7 +176,7 @@ export class PlanBuilder {
     start: Entry,
     { event, specs, extra, glob }: Shown,
   ): Site {
-    const { kind, function: name, file, line, inlined, marker } = spot;
+    const { kind, function: name, file, line, inlined, inexact, marker } = spot;
     const { binary } = subject;
     const resolve = (noCall: boolean) => {
       if (specs.length === 0 && wanted.needs.length === 0 && !extra) return { values: [], needed: [] };
@@ -203,6 +203,7 @@ export class PlanBuilder {
       file,
       line,
       inlined,
+      inexact,
       hosts: spot.die && hostsOf(binary, spot.die),
       optional: glob || undefined,
       reentries: kind === "return" ? undefined : reentries,

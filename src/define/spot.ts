@@ -17,6 +17,7 @@ export interface Spot {
   /** The location view at `address`. */
   readonly view?: number;
   readonly inlined?: true;
+  readonly inexact?: SiteLabel["inexact"];
   readonly marker?: Marker;
   /** Those that are known from how it was found. A function's loops back to its entry are not among them. */
   readonly reentries?: readonly Reentry[];

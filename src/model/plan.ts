@@ -44,6 +44,20 @@ export interface SiteLabel {
   readonly function?: string;
   readonly file?: string;
   readonly line?: number;
+  /** Why its hits may be more or fewer than the calls, or the passes over a line, that the source makes. */
+  readonly inexact?: string | undefined;
+}
+
+/** An event whose count cannot be relied on, with the reason of one of its sites. */
+export interface Inexact {
+  readonly event: string;
+  readonly reason: string;
+}
+
+/** Nothing if every event is exact. */
+export function inexactEvents(sites: readonly SiteLabel[]): Inexact[] | undefined {
+  const reasons = new Map(sites.filter((site) => site.inexact).map((site) => [site.event, site.inexact!]));
+  return reasons.size > 0 ? [...reasons].map(([event, reason]) => ({ event, reason })) : undefined;
 }
 
 export type SourcePlace = Pick<SiteLabel, "function" | "file" | "line">;

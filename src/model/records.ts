@@ -2,7 +2,7 @@
 import type { Address } from "./address.ts";
 import type { Decoded } from "./decode.ts";
 import type { Format } from "./payload.ts";
-import type { PlanObject, Skipped } from "./plan.ts";
+import type { Inexact, PlanObject, Skipped } from "./plan.ts";
 import type { ValueType } from "./types.ts";
 
 /** Nanoseconds since `StreamHeader.origin`. A double holds these exactly for 104 days. */
@@ -87,6 +87,8 @@ export interface Tally {
   readonly truncated?: readonly number[] | undefined;
   readonly stack?: Stack;
   readonly count: number;
+  /** `SiteLabel.inexact` of a site that feeds it. */
+  readonly inexact?: string | undefined;
   /** What a handler keeps the amounts for. */
   readonly shows?: "sum" | "min" | "max" | "histogram";
   readonly amounts?: {
@@ -170,6 +172,7 @@ export interface Summary {
   readonly hits: number;
   readonly lost: number;
   readonly skipped: readonly Skipped[];
+  readonly inexact?: readonly Inexact[] | undefined;
   /** The recording ends before its run did. */
   readonly cut?: true;
 }

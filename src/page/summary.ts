@@ -15,6 +15,8 @@ function warnings({ summary, read, listed }: Report): HTMLElement[] {
   const texts = [
     summary.lost > 0 &&
       `${formatCount(summary.lost)} of ${plural(summary.hits, "hit")} were lost while recording, and are in nothing below.`,
+    summary.inexact &&
+      `The counts of ${plural(summary.inexact.length, "event")} may not be exact, such as ${summary.inexact[0]!.event}: ${summary.inexact[0]!.reason}.`,
     summary.cut && "The recording is cut short. This is everything before the cut.",
     listed < read &&
       `The timeline and the table have the first ${formatCount(listed)} of ${plural(read, "hit")}. Everything else aggregates them all.`,

@@ -2,7 +2,7 @@
 
 import { formatAddress } from "../model/address.ts";
 import { groupBy } from "../model/groups.ts";
-import type { Plan, Site, Value } from "../model/plan.ts";
+import { inexactEvents, type Plan, type Site, type Value } from "../model/plan.ts";
 import type { Summary } from "../model/records.ts";
 import { plural } from "../model/units.ts";
 import { escapeText } from "./escape.ts";
@@ -25,6 +25,7 @@ function siteRecord(site: Site, object: string): object {
     object,
     ...placeFields(site),
     inlined: site.inlined,
+    inexact: site.inexact,
     values: site.values.map((value) => value.name),
     absent: absent.length > 0 ? Object.fromEntries(absent) : undefined,
   };
@@ -52,7 +53,15 @@ function showText(plan: Plan, out: Output): void {
 
 export function showSites(plan: Plan, out: Output, options: SitesOptions): void {
   const { sites, skipped } = plan;
-  const summary: Summary = { type: "summary", engine: options.engine, sites: sites.length, hits: 0, lost: 0, skipped };
+  const summary: Summary = {
+    type: "summary",
+    engine: options.engine,
+    sites: sites.length,
+    hits: 0,
+    lost: 0,
+    skipped,
+    inexact: inexactEvents(sites),
+  };
   if (options.json) {
     for (const site of sites) out.line(toJson(siteRecord(site, plan.objects[site.object]!.name)));
     showSummary(summary, out, options);

@@ -9,7 +9,7 @@ export interface ViewOptions {
   readonly json?: boolean;
 }
 
-const SKIPPED_SHOWN = 10;
+const GAPS_SHOWN = 10;
 
 /** Gives every other record to `take`. There is no summary if the output was closed before it. */
 export async function readStream(
@@ -26,15 +26,23 @@ export async function readStream(
   return summary;
 }
 
+function noteEach(verb: string, gaps: readonly string[]): void {
+  for (const gap of gaps.slice(0, GAPS_SHOWN)) notice(`sonde: ${verb} ${escapeText(gap)}`);
+  if (gaps.length > GAPS_SHOWN)
+    notice(`sonde: ${verb} ${formatCount(gaps.length - GAPS_SHOWN)} more, which --json lists`);
+}
+
 /** Tells the user what is missing from the results. */
-export function noteGaps({ hits, lost, skipped, cut }: Summary): void {
+export function noteGaps({ hits, lost, skipped, inexact = [], cut }: Summary): void {
   const { paint } = standardError();
-  for (const one of skipped.slice(0, SKIPPED_SHOWN)) {
-    notice(`sonde: skipped ${escapeText(one.function)}: ${escapeText(one.reason)}`);
-  }
-  if (skipped.length > SKIPPED_SHOWN) {
-    notice(`sonde: skipped ${formatCount(skipped.length - SKIPPED_SHOWN)} more, which --json lists`);
-  }
+  noteEach(
+    "skipped",
+    skipped.map((one) => `${one.function}: ${one.reason}`),
+  );
+  noteEach(
+    "may miscount",
+    inexact.map((one) => `${one.event}: ${one.reason}`),
+  );
   if (lost > 0) notice(paint("red", `sonde: lost ${formatCount(lost)} of ${plural(hits, "hit")}`));
   if (cut) notice(paint("yellow", "sonde: the recording is cut short; this is everything before the cut"));
 }

@@ -17,6 +17,7 @@ export interface Run {
   compilers: readonly Compiler[];
   error?: string;
   hits?: Record<string, number>;
+  inexact?: Record<string, string>;
   values?: object[];
   records?: object[];
   stack?: string[];
@@ -66,7 +67,8 @@ function readCase(name: string): Case {
     else if (run && key === "error") run.error = text;
     else if (run && key === "engines") run.engines = choices(name, text, ENGINES);
     else if (run && key === "compilers") run.compilers = choices(name, text, COMPILERS);
-    else if (run && /^(?:hits|values|records|stack)$/.test(key)) Object.assign(run, { [key]: jsonLines(text)[0] });
+    else if (run && /^(?:hits|inexact|values|records|stack)$/.test(key))
+      Object.assign(run, { [key]: jsonLines(text)[0] });
     else throw new Error(`${name}: not a header line: ${line}`);
   }
   if (runs.length === 0) throw new Error(`${name}: no "sonde:" line`);

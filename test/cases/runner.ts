@@ -101,6 +101,11 @@ export async function check(folder: string, run: Run, engine: Engine, place: Pla
       counted.reduce((sum, { event, count = 1 }) => sum + (event === name ? count : 0), 0);
     expect(Object.fromEntries(Object.keys(run.hits).map((name) => [name, total(name)]))).toEqual(run.hits);
   }
+  if (run.inexact) {
+    const doubted: { event: string; reason: string }[] = records.at(-1).inexact ?? [];
+    const wanted = Object.entries(run.inexact).map(([event, part]) => [event, expect.stringContaining(part)]);
+    expect(Object.fromEntries(doubted.map(({ event, reason }) => [event, reason]))).toEqual(Object.fromEntries(wanted));
+  }
   if (run.values) expect(hits.map(({ values }) => values)).toMatchObject(run.values);
   for (const record of run.records ?? []) expect(records).toContainEqual(containing(record));
   if (run.stack) {

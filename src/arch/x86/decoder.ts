@@ -8,7 +8,7 @@ export const LONGEST_INSTRUCTION = 15;
 export const NO_REGISTER = -1;
 
 const Rex = { b: 1, x: 2, r: 4, w: 8 } as const;
-const Lead = { escape: 0x0f, map2: 0x38, map3: 0x3a, vex3: 0xc4, vex2: 0xc5, evex: 0x62, xop: 0x8f } as const;
+export const Lead = { escape: 0x0f, map2: 0x38, map3: 0x3a, vex3: 0xc4, vex2: 0xc5, evex: 0x62, xop: 0x8f } as const;
 const XBEGIN_MODRM = 0xf8;
 const ENDBR64_MODRM = 0xfa;
 const SSE4A_EXTRACT = 0x178;

@@ -9,7 +9,7 @@ import { Flow, Opcode } from "./opcodes.ts";
 import { isMarked, Mark, type Piece } from "./piece.ts";
 
 const Flag = { carry: 0, parity: 2, zero: 6, sign: 7, overflow: 11 } as const;
-const HARDWARE_SP = 4;
+export const HARDWARE_SP = 4;
 const GO_CHECK_INSTRUCTIONS = 8;
 
 /**

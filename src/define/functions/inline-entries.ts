@@ -6,43 +6,53 @@ import { Flow } from "../../arch/x86/opcodes.ts";
 import { Mark } from "../../arch/x86/piece.ts";
 import type { Binary } from "../../binary/binary.ts";
 import { At, Tag } from "../../binary/dwarf/constants.ts";
-import type { Die, LineRow } from "../../binary/dwarf/types.ts";
+import type { Die } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
-import { addToGroup } from "../../model/groups.ts";
 import type { Reentry } from "../../model/plan.ts";
-import { ownersOf } from "../lines/owners.ts";
+import { Doubt, doubtAbout, isVectorised } from "../lines/doubts.ts";
+import { callOf, ownersOf } from "../lines/owners.ts";
 import { type Pass, passesOf } from "../lines/passes.ts";
 import { pathsOf } from "../lines/paths.ts";
+import type { Region } from "../lines/walk.ts";
 import type { Spot } from "../spot.ts";
-import { entryOf, hostOf, type Instance, inlinedIn, spotOf } from "./instance.ts";
+import { EntryMarkers } from "./entry-markers.ts";
+import { enclosingFunction, entryOf, hostOf, type Instance, spotOf } from "./instance.ts";
 import { unmarkedEntries } from "./lost-markers.ts";
 
 export class InlineEntries {
-  /** By subprogram, then by line. */
-  private readonly statements = new Map<Die, Map<number, LineRow[]>>();
-  private readonly markers = new Map<Die, LineRow[]>();
-  private readonly assigned = new Set<LineRow[]>();
+  private readonly markers: EntryMarkers;
 
-  constructor(private readonly binary: Binary) {}
+  constructor(private readonly binary: Binary) {
+    this.markers = new EntryMarkers(binary);
+  }
 
   spotsOf(instance: Instance): Spot[] {
     const copy = instance.die!;
     const view = copy.number(At.GNU_entry_view);
-    const spotAt = (entry: Address, at: number | undefined, reentries: readonly Reentry[] = []): Spot => ({
-      ...spotOf({ ...instance, entry }, "entry"),
+    const spotAt = ({ address, reentries = [], inexact }: Omit<Pass, "row">, at?: number): Spot => ({
+      ...spotOf({ ...instance, entry: address }, "entry"),
       ...(at !== undefined && { view: at }),
       ...(reentries.length > 0 && { reentries }),
+      inexact,
     });
     if (view === undefined) {
-      const passes = this.passesOver(copy) ?? [{ address: instance.entry, reentries: [] }];
-      return passes
-        .filter(({ address }) => !this.continuesNamesake(copy, address))
-        .map(({ address, reentries }) => spotAt(address, view, reentries));
+      const passes = this.passesOver(copy) ?? [
+        { address: instance.entry, inexact: doubtAbout(this.binary, regionOf(copy, false), [instance.entry], false) },
+      ];
+      return passes.filter(({ address }) => !this.continuesNamesake(copy, address)).map((pass) => spotAt(pass));
     }
-    const entries = new Map(this.markersOf(copy).map((row) => [row.address, row.view])).set(instance.entry, view);
-    for (const row of unmarkedEntries(this.binary, copy, () => this.entriesLike(copy)))
+    const markers = this.markers.of(copy);
+    const unclear = markers.length > 0 && this.markers.isFromMacro(copy);
+    const passes = (unclear && this.passesOver(copy)) || [];
+    if (passes.length > 1) return passes.map((pass) => spotAt({ ...pass, inexact: Doubt.scattered }));
+    const entries = new Map(unclear ? [] : markers.map((row) => [row.address, row.view])).set(instance.entry, view);
+    for (const row of unmarkedEntries(this.binary, copy, () => this.markers.entriesLike(copy)))
       entries.set(row.address, row.view);
-    return [...entries].map(([entry, at]) => spotAt(entry, at, this.loopsTo(copy, entry)));
+    const isOwn = (address: Address) => copy.contains(address);
+    const inexact = isVectorised(this.binary, [...entries.keys()], isOwn) ? Doubt.vectorised : undefined;
+    return [...entries].map(([address, at]) =>
+      spotAt({ address, reentries: this.loopsTo(copy, address), inexact }, at),
+    );
   }
 
   /**
@@ -61,10 +71,7 @@ export class InlineEntries {
     if (copy.ranges.length === 1 && !joined && !loops() && calls() < 2) return undefined;
     const loopless =
       !joined && copy.origin.children.every(({ tag }) => tag !== Tag.lexical_block && tag !== Tag.variable);
-    const owners = ownersOf(hostOf(copy));
-    const rows = owners.rows.filter(({ address, line }) => line > 0 && copy.contains(address));
-    const isOutside = (row: LineRow) => row.line > 0 && !copy.contains(row.address);
-    const passes = passesOf(binary, { owners, rows, isOutside, copy: { loopless } });
+    const passes = passesOf(binary, regionOf(copy, loopless));
     return passes.length > 0 ? passes : undefined;
   }
 
@@ -80,55 +87,6 @@ export class InlineEntries {
     return ways.length > 0 && ways.every(follows);
   }
 
-  /** The marked entries of every copy of the same function in a copy's subprogram. */
-  private entriesLike(copy: Die): Set<Address> {
-    const host = hostOf(copy);
-    const namesakes = [host, ...inlinedIn(host)].filter(({ origin }) => origin === copy.origin);
-    const marked = this.statementsOf(host).get(copy.declLine ?? 0) ?? [];
-    return new Set([...namesakes.flatMap(({ entry }) => entry ?? []), ...marked.map(({ address }) => address)]);
-  }
-
-  /** gcc marks each entry with a statement at the function's declaration. These are a copy's but for its `entry`. */
-  private markersOf(copy: Die): readonly LineRow[] {
-    const host = hostOf(copy);
-    const rows = this.statementsOf(host).get(copy.declLine ?? 0) ?? [];
-    if (rows.length > 1 && !this.assigned.has(rows)) {
-      this.assigned.add(rows);
-      for (const row of rows) {
-        const { address, line, column } = row;
-        const copies = ownersOf(host).copiesFor(row);
-        if (copies[0]?.declLine !== line || copies[0].number(At.decl_column) !== column) continue;
-        if (copies.some((one) => one.entry === address)) continue;
-        const owner = copies.findLast((one) => one.contains(address)) ?? this.nextCopy(copies, address);
-        if (owner) addToGroup(this.markers, owner, row);
-      }
-    }
-    return this.markers.get(copy) ?? [];
-  }
-
-  /** The instruction at a marker may be the caller's. The copy is then the one whose code comes next, with no jump. */
-  private nextCopy(copies: readonly Die[], address: Address): Die | undefined {
-    if (this.binary.machine !== "x86-64") return undefined;
-    const decoder = flowOf(this.binary).pieceAt(address)?.decoder;
-    for (let at = address; decoder?.decode(at) && !copies.some((one) => one.entry === at); at = decoder.next) {
-      const owner = copies.findLast((one) => one.contains(at));
-      if (owner || decoder.flow !== Flow.next) return owner;
-    }
-    return undefined;
-  }
-
-  private statementsOf(host: Die): ReadonlyMap<number, LineRow[]> {
-    let byLine = this.statements.get(host);
-    if (!byLine) {
-      byLine = new Map();
-      for (const row of ownersOf(host).rows) {
-        if (row.statement) addToGroup(byLine, row.line, row);
-      }
-      this.statements.set(host, byLine);
-    }
-    return byLine;
-  }
-
   /** The jumps of a copy's own code back to its entry: a loop in the function, rather than one around the call. */
   private loopsTo(copy: Die, entry: Address): Reentry[] {
     const start = this.binary.machine === "x86-64" ? entryOf(this.binary, hostOf(copy)) : undefined;
@@ -137,6 +95,18 @@ export class InlineEntries {
     const loops = flow.jumpsTo(start, entry).filter((jump) => copy.contains(jump) && isOwnLoop(copy, jump));
     return loops.flatMap((jump) => reentryAt(flow, jump, entry) ?? []);
   }
+}
+
+function regionOf(copy: Die, loopless: boolean): Region {
+  const owners = ownersOf(hostOf(copy));
+  return {
+    owners,
+    place: { within: callOf(enclosingFunction(copy.parent)!), line: copy.callLine ?? 0 },
+    marked: owners.style === "marked" && copy.has(At.entry_pc),
+    rows: owners.rowsOf(copy).filter(({ line }) => line > 0),
+    isOutside: (row) => row.line > 0 && !copy.contains(row.address),
+    copy: { loopless },
+  };
 }
 
 /** A caller's loop that tests the result can branch from the copy's code, but passes a statement of its own first. */

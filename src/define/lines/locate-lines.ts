@@ -116,7 +116,7 @@ export class LineLocator {
     // The rows of a line that has statements, and are none themselves, are strays that the compiler moved.
     const stated = new Set(wanted.filter((row) => row.statement).map((row) => row.line));
     for (const row of wanted) {
-      if (!row.statement && stated.has(row.line)) continue;
+      if (!row.statement && (stated.has(row.line) || !hasCode(owners, row))) continue;
       const call = callOf(owners.ownerOf(row));
       addToGroup(calls, call, row);
     }
@@ -127,7 +127,10 @@ export class LineLocator {
         // Where lines are interleaved, so is the function's prologue.
         const prologue = owners.style === "mixed" ? declarationOf(call).line : line;
         const isOutside = (row: LineRow) => row.line > 0 && ![line, prologue].includes(owners.lineIn(call, row) ?? 0);
-        return passesOf(this.binary, { owners, rows, isOutside }).map(({ row, address, reentries }) => ({
+        const marked = owners.style === "marked" && stated.has(line);
+        const region = { owners, rows, isOutside, marked, place: { within: call, line } };
+        return passesOf(this.binary, region).map(({ row, address, reentries, inexact }) => ({
+          inexact,
           ...this.pointIn(owners.ownerOf(row), address, row.file, line),
           ...(address === row.address && { view: row.view }),
           ...(reentries && { reentries }),
@@ -155,7 +158,8 @@ export class LineLocator {
     }
     return [...firsts].flatMap(([caller, lines]) =>
       [...lines].flatMap(([line, copy]) =>
-        this.entriesOf(copy).map(({ address, reentries }) => ({
+        this.entriesOf(copy).map(({ address, reentries, inexact }) => ({
+          inexact,
           ...this.pointIn(caller, address, copy.callFile!, line),
           ...(reentries && { reentries }),
         })),
@@ -210,4 +214,9 @@ function ownRows(host: Die, rows: readonly LineRow[]): LineRow[] {
   const keys = new Set(rows.map(({ address, view }) => `${address} ${view}`));
   const lines = new Set(rows.map(({ line }) => line));
   return ownersOf(host).rows.filter(({ address, view, line }) => lines.has(line) && keys.has(`${address} ${view}`));
+}
+
+/** gcc ends a stretch of code with one more row of its line, which the next instruction's row follows at once. */
+function hasCode(owners: RowOwners, row: LineRow): boolean {
+  return owners.rowsAt(row.address).at(-1) === row;
 }

@@ -38,6 +38,7 @@ export class RowOwners {
   private readonly byFile = new Map<string, Declared[]>();
   private readonly owners = new Map<LineRow, Die>();
   private byAddress: Map<Address, LineRow[]> | undefined;
+  private addresses: Address[] | undefined;
   private stated: { rows: LineRow[]; addresses: Address[] } | undefined;
   private knownStyle: RowStyle | undefined;
   private every: readonly Die[] | undefined;
@@ -57,6 +58,14 @@ export class RowOwners {
     return this.byAddress.get(address) ?? NO_ROWS;
   }
 
+  /** The rows in a copy's code, with those of the copies inside it. */
+  rowsOf(copy: Die): LineRow[] {
+    this.addresses ??= this.rows.map((row) => row.address);
+    const firstFrom = (address: Address) => lastAtMost(this.addresses!, address - 1) + 1;
+    const ranges = copy.ranges.toSorted((a, b) => a.start - b.start);
+    return ranges.flatMap(({ start, end }) => this.rows.slice(firstFrom(start), firstFrom(end)));
+  }
+
   /** The last statement at or below an address. */
   statementBefore(address: Address): LineRow | undefined {
     if (!this.stated) {
@@ -64,6 +73,11 @@ export class RowOwners {
       this.stated = { rows, addresses: rows.map((row) => row.address) };
     }
     return this.stated.rows[lastAtMost(this.stated.addresses, address)];
+  }
+
+  /** The same for the rows of one expression in one copy. */
+  placeOf(row: LineRow): string {
+    return `${this.ownerOf(row).offset} ${row.line}:${row.column}`;
   }
 
   /** The line of a copy that a row belongs to, which for code inlined there is that of the call. Else nothing. */

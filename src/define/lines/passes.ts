@@ -10,8 +10,9 @@ import type { Binary } from "../../binary/binary.ts";
 import type { LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import type { Reentry } from "../../model/plan.ts";
+import { Doubt, doubtAbout } from "./doubts.ts";
 import { pathsOf } from "./paths.ts";
-import { withoutStrays } from "./strays.ts";
+import { withoutReloads, withoutStrays } from "./strays.ts";
 import { ARRIVING, NOWHERE, type Region, State, Walk } from "./walk.ts";
 
 export interface Pass {
@@ -19,6 +20,7 @@ export interface Pass {
   /** The row's, or that of the head of the loop that the row is in. */
   readonly address: Address;
   readonly reentries?: readonly Reentry[];
+  readonly inexact?: string | undefined;
 }
 
 /** How many bytes before a row the head of its loop may be. */
@@ -27,11 +29,12 @@ const HEAD_REACH = 32;
 export function passesOf(binary: Binary, whole: Region): Pass[] {
   const { owners } = whole;
   const paths = pathsOf(binary, owners.host);
-  const rows = paths && (whole.copy || owners.style === "mixed") ? withoutStrays(paths, whole) : whole.rows;
+  const own = paths && binary.go ? withoutReloads(paths, whole.rows) : whole.rows;
+  const rows = paths && (whole.copy || owners.style === "mixed") ? withoutStrays(paths, { ...whole, rows: own }) : own;
   const region = { ...whole, rows };
   const walk = new Walk(region, paths);
   const reached = (row: LineRow, states: number) => ((walk.arrivals.get(row) ?? 0) & states) !== 0;
-  const placeOf = (row: LineRow) => `${owners.ownerOf(row).offset} ${row.line}:${row.column}`;
+  const placeOf = (row: LineRow) => owners.placeOf(row);
   const firsts = new Set(rows.filter((row) => reached(row, State.fresh)).map(placeOf));
   // Go's compiler unrolls and peels nothing.
   const share = owners.style === "mixed" && !binary.go ? repeatedShare(region, placeOf) : 0;
@@ -44,11 +47,15 @@ export function passesOf(binary: Binary, whole: Region): Pass[] {
       peeled.has(row) ||
       (row.statement && reached(row, again) && firsts.has(placeOf(row))),
   );
-  return chosen
+  const passes = chosen
     .filter(
       (row, index) => chosen[index - 1]?.address !== row.address && !(index > 0 && isLoneJump(binary, region, row)),
     )
     .map((row) => (paths && withReentries(binary, walk, row)) ?? { row, address: row.address });
+  const starts = passes.map(({ row }) => row.address);
+  const resumed = rows.some((row) => reached(row, State.left) && !chosen.includes(row));
+  const inexact = doubtAbout(binary, { ...whole, rows: own }, starts, resumed);
+  return passes.map((pass) => ({ ...pass, inexact: inexact ?? pass.inexact }));
 }
 
 /**
@@ -99,8 +106,8 @@ function withReentries(binary: Binary, walk: Walk, row: LineRow): Pass | undefin
   }
   const starts = (from: Address, states: number) =>
     Object.values(State).some((state) => states & state && walk.stateBefore(row, head, from, state) & ARRIVING);
-  const reentries = [...(walk.joins.get(head) ?? [])].flatMap(([from, states]) =>
-    from === NOWHERE || starts(from, states) ? [] : (reentryAt(flow, from, head) ?? []),
-  );
-  return reentries.length > 0 ? { row, address: head, reentries } : undefined;
+  const ways = [...(walk.joins.get(head) ?? [])].filter(([from, states]) => from !== NOWHERE && !starts(from, states));
+  const reentries = ways.flatMap(([from]) => reentryAt(flow, from, head) ?? []);
+  const inexact = reentries.length < ways.length ? Doubt.looping : undefined;
+  return reentries.length > 0 ? { row, address: head, reentries, inexact } : { row, address: row.address, inexact };
 }

@@ -3,9 +3,9 @@
 import { flowOf } from "../../arch/x86/flow.ts";
 import { Flow } from "../../arch/x86/opcodes.ts";
 import { continues, holds, isMarked, Mark, type Piece } from "../../arch/x86/piece.ts";
-import { isStore } from "../../arch/x86/stores.ts";
+import { isShuffle, isStore } from "../../arch/x86/stores.ts";
 import type { Binary } from "../../binary/binary.ts";
-import type { Die } from "../../binary/dwarf/types.ts";
+import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import { addToGroup } from "../../model/groups.ts";
 import { entryOf } from "../functions/instance.ts";
@@ -16,6 +16,8 @@ export interface Step {
   readonly index: number;
   readonly flow: Flow;
   readonly stores: boolean;
+  /** Whether it only copies a word between registers, or between one and the stack frame. */
+  readonly shuffles: boolean;
   /** Whether more than the instruction before can lead here. */
   readonly joined: boolean;
   /** The next instruction, if control can go on to it. */
@@ -60,6 +62,12 @@ export class Paths {
     return this.steps.get(address);
   }
 
+  stepsIn({ address, end }: Pick<LineRow, "address" | "end">): Step[] {
+    const steps: Step[] = [];
+    for (let at = address; at < end; at++) if (this.steps.has(at)) steps.push(this.steps.get(at)!);
+    return steps;
+  }
+
   after(address: Address): readonly Address[] {
     const step = this.steps.get(address);
     return step?.onward === undefined ? (step?.targets ?? NONE) : [step.onward, ...step.targets];
@@ -74,12 +82,12 @@ export class Paths {
     for (let at = part.start; at < part.end; at++) {
       if (!isMarked(part, at, Mark.instruction) || !decoder.decode(at)) continue;
       const { flow, target, next } = decoder;
-      const stores = isStore(decoder);
+      const [stores, shuffles] = [isStore(decoder), isShuffle(decoder)];
       let targets = flow === Flow.jump || flow === Flow.branch ? [target] : NONE;
       if (flow === Flow.indirectJump) targets = part.indirectJumps.find((one) => one.address === at)?.targets ?? NONE;
       const resumed = flow === Flow.call || flow === Flow.indirectCall ? this.afterDeadEnd(part, isJoin) : undefined;
       const onward = continues(flow) && resumed === undefined && holds(part, next) ? next : undefined;
-      this.steps.set(at, { index: this.steps.size, flow, stores, joined: isJoin(at), onward, targets });
+      this.steps.set(at, { index: this.steps.size, flow, stores, shuffles, joined: isJoin(at), onward, targets });
       for (const to of this.after(at)) addToGroup(this.sources, to, at);
       at = (resumed ?? next) - 1;
     }

@@ -13,7 +13,8 @@ const DECIDING: readonly (Flow | undefined)[] = [Flow.branch, Flow.call, Flow.in
 const known = new WeakMap<Paths, ReadonlyMap<Address, LineRow>>();
 
 /** A function's branches and calls, each with its row. */
-function decisionsOf(paths: Paths, rows: readonly LineRow[]): ReadonlyMap<Address, LineRow> {
+export function decisionsOf(paths: Paths, rows: readonly LineRow[]): ReadonlyMap<Address, LineRow> {
+  if (known.has(paths)) return known.get(paths)!;
   const decisions = new Map<Address, LineRow>();
   for (const row of rows) {
     for (let at = row.address; at < row.end; at++)
@@ -23,9 +24,15 @@ function decisionsOf(paths: Paths, rows: readonly LineRow[]): ReadonlyMap<Addres
   return decisions;
 }
 
+/** Go gives the reload of a value the line of a use of it, wherever the reload is, and makes it no statement. */
+export function withoutReloads(paths: Paths, rows: readonly LineRow[]): readonly LineRow[] {
+  const works = (row: LineRow) => row.statement || paths.stepsIn(row).some((step) => !step.shuffles);
+  return rows.some(works) ? rows.filter(works) : rows;
+}
+
 /** The rows that run just as often as a branch or a call of the region; all of them, if it has no such. */
 export function withoutStrays(paths: Paths, { owners, rows, isOutside }: Region): readonly LineRow[] {
-  const decisions = known.get(paths) ?? decisionsOf(paths, owners.rows);
+  const decisions = decisionsOf(paths, owners.rows);
   const isOthers = (address: Address) => decisions.has(address) && isOutside(decisions.get(address)!);
   const within = new Set<Address>();
   for (const [address, row] of decisions) if (row.line > 0 && !isOutside(row)) within.add(address);
@@ -53,8 +60,9 @@ export function withoutStrays(paths: Paths, { owners, rows, isOutside }: Region)
   }
 
   /** A turn that was peeled off a loop may have had all its tests decided, but still repeats the stores. */
-  function isPeeled({ address, end, line, column }: LineRow): boolean {
-    const stores = Array.from({ length: end - address }).some((_, offset) => paths.stepAt(address + offset)?.stores);
+  function isPeeled(row: LineRow): boolean {
+    const { address, line, column } = row;
+    const stores = paths.stepsIn(row).some((step) => step.stores);
     const isTwin = (other: LineRow) => other.line === line && other.column === column && other.address !== address;
     return column > 0 && stores && rows.some(isTwin);
   }

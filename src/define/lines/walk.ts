@@ -1,6 +1,6 @@
 /** Follows every path through a subprogram, to learn in what state control reaches the rows of one region of source. */
 import { Flow } from "../../arch/x86/opcodes.ts";
-import type { LineRow } from "../../binary/dwarf/types.ts";
+import type { Die, LineRow } from "../../binary/dwarf/types.ts";
 import type { Address } from "../../model/address.ts";
 import { rowsAfterJump } from "./joins.ts";
 import type { RowOwners } from "./owners.ts";
@@ -9,6 +9,10 @@ import type { Paths } from "./paths.ts";
 /** A line, or an inlined copy. */
 export interface Region {
   readonly owners: RowOwners;
+  /** Where its text is: a line, for a copy that of its call, in the function or the copy that has that line. */
+  readonly place: { readonly within: Die; readonly line: number };
+  /** Whether gcc has kept the markers of its start. */
+  readonly marked: boolean;
   /** Its own rows, by address. */
   readonly rows: readonly LineRow[];
   /** Whether reaching a statement that is not its own means that the region has been left. */

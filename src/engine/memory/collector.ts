@@ -13,10 +13,10 @@ import type { TallyReader } from "./tallies.ts";
 import { Threads } from "./threads.ts";
 
 function formatOf(site: Site, object: string, message: Omit<Extract<Message, { kind: "hit" }>, "kind">): Format {
-  const { group, kind, address, function: name, file, line, call } = site;
+  const { group, kind, address, function: name, file, line, inexact, call } = site;
   const { stack: _, ...layout } = message;
   const event = message.event === SITE_EVENT ? site.event : message.event;
-  return { group, address, function: name, file, line, tail: call?.tail, object, ...layout, kind, event };
+  return { group, address, function: name, file, line, inexact, tail: call?.tail, object, ...layout, kind, event };
 }
 
 /** Every site's messages in one list, and the formats of those that are hits. */

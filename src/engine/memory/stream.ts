@@ -1,6 +1,8 @@
 /** A running program as a record stream: polls the shared memory until the run ends, then reads what is left. */
+
 import type { Compiled } from "../../compile/compile.ts";
 import { Control, type RingRegion } from "../../compile/memory/layout.ts";
+import { inexactEvents } from "../../model/plan.ts";
 import type { RecordStream, StreamHeader, StreamRecord, Summary, Tallies } from "../../model/records.ts";
 import type { Attachment, EngineName } from "../engine.ts";
 import { RecordBatch } from "./batch.ts";
@@ -84,7 +86,8 @@ export class LiveStream implements RecordStream {
     const unread = (this.rings?.lost ?? 0) + this.collector.lost + this.tallies.lost;
     const lost = this.memory.count(Control.lost) + this.attachment.missed() + unread;
     const hits = this.collector.hits + this.aggregated + lost;
-    return { type: "summary", engine, sites: plan.sites.length, hits, lost, skipped: plan.skipped };
+    const { sites, skipped } = plan;
+    return { type: "summary", engine, sites: sites.length, hits, lost, skipped, inexact: inexactEvents(sites) };
   }
 
   [Symbol.asyncIterator](): AsyncGenerator<StreamRecord> {

@@ -109,6 +109,7 @@ const format = object({
   ...place,
   event: text,
   group: maybe(text),
+  inexact: maybe(text),
   kind: oneOf("entry", "point", "return"),
   object: maybe(text),
   size: offset,

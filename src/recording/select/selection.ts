@@ -5,6 +5,7 @@ import { globMatcher } from "../../model/glob.ts";
 import { requireRecorded } from "../../model/lookup.ts";
 import { nearest } from "../../model/nearest.ts";
 import { entryEvent, type Format } from "../../model/payload.ts";
+import { inexactEvents } from "../../model/plan.ts";
 import type { HitBatch, Stack, Summary } from "../../model/records.ts";
 import { DEFAULT_GROUP } from "../additions.ts";
 import { OpenCalls } from "./calls.ts";
@@ -88,7 +89,12 @@ export class Selection {
 
   /** Nothing says which event a lost hit had, or what values, so all of them still count. */
   summary(whole: Summary): Summary {
-    return { ...whole, hits: this.kept + whole.lost, ...(this.matchers.length > 0 && { sites: this.sites }) };
+    return {
+      ...whole,
+      inexact: inexactEvents(this.formats),
+      hits: this.kept + whole.lost,
+      ...(this.matchers.length > 0 && { sites: this.sites }),
+    };
   }
 
   private catchUp(): void {

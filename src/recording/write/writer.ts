@@ -130,6 +130,7 @@ class Writer {
   private account(summary: Summary): void {
     if (summary.lost > this.lost) this.output.append(this.timed.lost(summary.lost - this.lost, this.latest));
     this.lost = summary.lost;
-    this.output.append(encodeAddition(summary));
+    // The header already says which sites are inexact.
+    this.output.append(encodeAddition({ ...summary, inexact: undefined }));
   }
 }

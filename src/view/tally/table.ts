@@ -44,8 +44,8 @@ export function keyTexts({ key, keyTypes, truncated }: Tally): string[] {
   return key.map((value, index) => valueText(value, keyTypes[index]) + (truncated?.includes(index) ? "…" : ""));
 }
 
-export function countRecord({ event, key, truncated, count, stack }: Tally): object {
-  return { type: "count", event, key, truncated, count, stack: stack && stackFields(stack) };
+export function countRecord({ event, key, truncated, count, inexact, stack }: Tally): object {
+  return { type: "count", event, key, truncated, count, inexact, stack: stack && stackFields(stack) };
 }
 
 /** Sorted tallies that all show the same kind of number. */
@@ -58,7 +58,7 @@ export function* tableLines(tallies: readonly Tally[], names: readonly string[],
   const titles = Array.from({ length: keys }, (_, index) => escapeText(names[index] ?? "key"));
   const heading = [shows, "", "", "event", ...titles].map((title) => paint("dim", title));
   const cellsOf = (tally: Tally): string[] => [
-    formatCount(figureOf(tally)),
+    (tally.inexact ? "~" : "") + formatCount(figureOf(tally)),
     paint("dim", shows === "count" || shows === "sum" ? formatShare(sizeOf(tally), whole) : ""),
     paint("green", bar(sizeOf(tally) / largest, BAR_WIDTH)),
     paint("bold", escapeText(tally.event)),
