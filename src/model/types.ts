@@ -101,7 +101,8 @@ export type ValueType =
   | BoolType
   | EnumType
   | FloatType
-  | (Sized & { readonly kind: "pointer" })
+  /** In what a handler reads, `family` is equal for the pointers of a plan that lead to one type. Names may not tell. */
+  | (Sized & { readonly kind: "pointer"; readonly family?: number })
   /** `width` bits from bit `shift` of `size` little-endian bytes, which are at most 8. */
   | (Sized & {
       readonly kind: "bits";

@@ -57,3 +57,13 @@ export function pointersWithin(found: Found | undefined, depth = 0): Found[] {
     .members()
     .flatMap((member) => pointersWithin({ offset: found.offset + member.offset, type: member.type }, depth + 1));
 }
+
+/** Equal for the descriptions that several units have of one type, and not for two types that only share a name. */
+export function identityOf(type: SourceType, depth = 0): string {
+  if (depth > NESTING_LIMIT) return "";
+  if (type.kind === "pointer") return `${identityOf(type.target(), depth + 1)} *`;
+  if (type.kind === "array") return `${identityOf(type.element, depth + 1)} [${type.count}]`;
+  if (type.kind !== "struct") return `${type.name} ${type.kind} ${type.size}`;
+  const layout = type.members().map(({ name, offset, type: own }) => `${name} ${offset} ${own.name} ${own.size}`);
+  return `${type.qualifiedName?.() ?? type.name} ${type.size} ${layout}`;
+}
