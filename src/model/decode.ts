@@ -34,6 +34,9 @@ const REASONS: Readonly<Record<number, string>> = {
   [Fault.floatRegister]: "it is in a floating-point register, which only the jump engine can read",
   [Fault.noRoom]: "there was no room for it",
   [Fault.notANumber]: "it is NaN: computed from an absent value, or by dividing by zero",
+  [Fault.outOfRange]: "its index is out of range",
+  [Fault.otherCase]: "the enum has another case",
+  [Fault.empty]: "it is empty",
 };
 const DAMAGED = "the record is damaged";
 

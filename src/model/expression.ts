@@ -58,8 +58,8 @@ export type Expr =
   | { readonly op: "binary"; readonly operator: Operator; readonly left: Expr; readonly right: Expr }
   /** Only the chosen side is evaluated. */
   | { readonly op: "select"; readonly test: Expr; readonly ifTrue: Expr; readonly ifFalse: Expr }
-  /** Makes the value absent. It is of use as one side of a `select`. */
-  | { readonly op: "unavailable" }
+  /** Makes the value absent, with a `Fault` if one says more. It is of use as one side of a `select`. */
+  | { readonly op: "unavailable"; readonly fault?: number }
   /** Only in the IR. */
   | { readonly op: "variable"; readonly id: number };
 

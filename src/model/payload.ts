@@ -29,6 +29,9 @@ export const Fault = {
   noRoom: 7,
   /** Only a handler's arithmetic gives it. */
   notANumber: 8,
+  outOfRange: 9,
+  otherCase: 10,
+  empty: 11,
 } as const;
 
 export interface Field {

@@ -90,7 +90,7 @@ export function evaluate(around: Surroundings, expr: Expr, fail: Fail): Expr {
     case "register":
       return around.traits.floatRegisters || !readsFloats(expr) ? expr : absent(Fault.floatRegister, fail);
     case "unavailable":
-      return absent(Fault.unavailable, fail);
+      return absent(expr.fault ?? Fault.unavailable, fail);
     case "entry":
       return around.entry(expr.value, fail);
     case "load": {

@@ -1,9 +1,10 @@
 /** The steps from one operand to another: members, items, `*` and `&`. */
 
-import { binary, constant, type Expr, load, type Space, select, UNAVAILABLE } from "../../model/expression.ts";
+import { binary, constant, type Expr, load, type Space, select } from "../../model/expression.ts";
 import { didYouMean, nearest } from "../../model/nearest.ts";
-import type { Length } from "./languages/idiom.ts";
-import { idiomOf } from "./languages/index.ts";
+import { Fault } from "../../model/payload.ts";
+import { HELD, type Length } from "./languages/idiom.ts";
+import { idiomOf, isOptional, variantsOf } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
 import { heldByCase, memberNames, NESTING_LIMIT, pathToMember } from "./members.ts";
 import {
@@ -69,6 +70,7 @@ export function shownAs(operand: Operand, space: Space): Operand {
 function followed(operand: Operand, space: Space): Operand | undefined {
   const { type } = operand;
   if (type.kind === "pointer") return pointedTo(operand, 0, type.target(), type.space ?? space);
+  if (type.kind === "struct" && isOptional(type)) return variantCase(operand, type, HELD, space);
   const idiom = type.kind === "struct" ? idiomOf(type) : undefined;
   if (idiom?.kind !== "owner") return undefined;
   const target = pointedTo(operand, idiom.pointer, idiom.target, space);
@@ -103,9 +105,9 @@ function step(holder: Operand, member: SourceMember, space: Space): Operand {
   return { ...inner, location: inMemory(binary("add", location.address, distance), space) };
 }
 
-/** One case of a Rust enum, which is there only while the enum has that case. */
+/** One case of a Rust enum or a C++ optional, which is there only while it has that case. */
 function variantCase(holder: Operand, type: SourceStruct, name: string, space: Space): Operand | undefined {
-  const { tag, cases = [] } = type.variants?.() ?? {};
+  const { tag, cases = [] } = variantsOf(type) ?? {};
   const chosen = cases.find(({ member }) => member.name === name);
   if (!chosen) return undefined;
   const operand = step(holder, heldByCase(chosen.member), space);
@@ -119,14 +121,15 @@ function variantCase(holder: Operand, type: SourceStruct, name: string, space: S
     constant(0),
   );
   const test = chosen.tag === undefined ? binary("eq", others, 0) : is(chosen.tag);
-  return { ...operand, location: onlyIf(test, operand.location) };
+  return { ...operand, location: onlyIf(test, operand.location, isOptional(type) ? Fault.empty : Fault.otherCase) };
 }
 
-function onlyIf(test: Expr, location: Location): Location {
+function onlyIf(test: Expr, location: Location, fault: number): Location {
+  const otherwise: Expr = { op: "unavailable", fault };
   if (location.kind === "absent") return location;
-  if (location.kind === "memory") return { ...location, address: select(test, location.address, UNAVAILABLE) };
+  if (location.kind === "memory") return { ...location, address: select(test, location.address, otherwise) };
   const words = location.parts.filter((part) => "word" in part);
-  return { kind: "parts", parts: words.map((part) => ({ ...part, word: select(test, part.word, UNAVAILABLE) })) };
+  return { kind: "parts", parts: words.map((part) => ({ ...part, word: select(test, part.word, otherwise) })) };
 }
 
 function ownMember(holder: Operand, name: string, space: Space): Operand | undefined {
@@ -152,7 +155,7 @@ export function member(base: Operand, name: string, arrow: boolean, text: string
   if (base.untyped)
     throw new UnknownValue(`the type of ${text} is not known`, `Fetch by offset, as in +8(${text}):u32.`);
   if (type.kind !== "struct") throw new UnknownValue(`${text} is ${base.type.name}, which has no members`);
-  const names = [...memberNames(type), ...(type.variants?.()?.cases.map((one) => one.member.name) ?? [])];
+  const names = [...memberNames(type), ...(variantsOf(type)?.cases.map((one) => one.member.name) ?? [])];
   const near = nearest(name, names);
   const advice = didYouMean(near) ?? `Its members are ${listed(names)}.`;
   throw new UnknownValue(`${type.name} has no member ${name}`, advice);
@@ -196,7 +199,7 @@ export function item(base: Operand, index: Expr, text: string, space: Space): Op
     if (type.count === undefined || type.count <= 1) return moved(first, index, space);
     if (index.op !== "const") {
       const any = moved(first, index, space);
-      return { ...any, location: onlyIf(binary("ltu", index, type.count), any.location) };
+      return { ...any, location: onlyIf(binary("ltu", index, type.count), any.location, Fault.outOfRange) };
     }
     if (index.value < 0 || index.value >= type.count) {
       throw new UnknownValue(`${text} has ${type.count} items, so none at ${index.value}`);
@@ -208,7 +211,10 @@ export function item(base: Operand, index: Expr, text: string, space: Space): Op
     const element = idiom.kind === "text" ? BYTE : idiom.element;
     const any = moved(held(shown, idiom.pointer, element, space), index, space);
     const length = lengthOf(shown, idiom.pointer, idiom.extent, element.size);
-    return { ...any, location: length ? onlyIf(binary("ltu", index, length), any.location) : absent(OPTIMISED_OUT) };
+    return {
+      ...any,
+      location: length ? onlyIf(binary("ltu", index, length), any.location, Fault.outOfRange) : absent(OPTIMISED_OUT),
+    };
   }
   if (type.kind !== "pointer" && !shown.untyped) throw new UnknownValue(`${text} is ${type.name}, which has no items`);
   const first = dereference(shown, text, space);

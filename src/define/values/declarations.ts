@@ -1,9 +1,9 @@
 /** Writes the variables of probes as TypeScript declarations, for handlers to be checked against. */
 import type { ValueType } from "../../model/types.ts";
 import type { DeclaredVariables } from "./declared-variables.ts";
-import { idiomOf, isCharacter, pointsToText } from "./languages/index.ts";
+import { idiomOf, isCharacter, pointsToText, variantsOf } from "./languages/index.ts";
 import { isRustReference } from "./languages/rust.ts";
-import { heldByCase, memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
+import { heldByCase, identityOf, memberAt, memberNames, NESTING_LIMIT } from "./members.ts";
 import type { SourceStruct, SourceType } from "./source-type.ts";
 
 export interface DeclaredProbe {
@@ -69,9 +69,8 @@ class Declarations {
     if (idiom?.kind === "text" || idiom?.kind === "shown") return "string";
     if (idiom?.kind === "sequence") return `ReadonlyArray<${this.spell(idiom.element, depth + 1)}>`;
     if (idiom?.kind === "owner") return this.pointer(idiom.target, depth);
-    if (idiom) return this.spell(idiom.type, depth + 1);
-    const layout = type.members().map((member) => `${member.name} ${member.type.name}`);
-    const identity = `${type.qualifiedName?.() ?? type.name} ${type.size} ${layout}`;
+    if (idiom?.kind === "wrapper") return this.spell(idiom.type, depth + 1);
+    const identity = identityOf(type);
     if (!this.structs.has(identity) && this.structs.size >= MOST_STRUCTS) return "Untyped";
     if (!this.structs.has(identity)) this.structs.set(identity, { name: this.nameFor(type), type });
     return `Types.${this.structs.get(identity)!.name}`;
@@ -93,7 +92,7 @@ class Declarations {
   }
 
   members(type: SourceStruct): string[] {
-    const cases = type.variants?.()?.cases.map(({ member }) => heldByCase(member)) ?? [];
+    const cases = variantsOf(type)?.cases.map(({ member }) => heldByCase(member)) ?? [];
     const own = [...new Set(memberNames(type))].filter((name) => name !== "" && !name.startsWith("_vptr"));
     return [...own.map((name) => ({ name, type: memberAt(type, name)!.type })), ...cases].map(
       (member) => `readonly ${key(member.name)}: ${this.spell(member.type)};`,

@@ -93,6 +93,7 @@ function reference(holder: SourceType, pointer: number, to: SourceType, skip: nu
 function idiomatic(type: SourceStruct, idiom: Idiom, context: Context): ValueType {
   const { name, size } = type;
   if (idiom.kind === "wrapper") return displaced(show(idiom.type, context), idiom.offset);
+  if (idiom.kind === "optional") return variant(type, idiom.variants, context);
   if (idiom.kind === "owner") return reference(type, idiom.pointer, idiom.target, idiom.skip ?? 0, context);
   const inner = behind(context, idiom.kind === "sequence");
   if (!inner) return absentType(TOO_FAR);

@@ -1,8 +1,8 @@
-/** The C++ standard library's strings, sequences and smart pointers, in libstdc++ and libc++. */
+/** The C++ standard library's strings, sequences, optionals and smart pointers, in libstdc++ and libc++. */
 import type { ValueType } from "../../../model/types.ts";
 import { type Found, memberAt, pointersWithin } from "../members.ts";
-import type { SourceStruct, SourceType } from "../source-type.ts";
-import { counted, type Idiom } from "./idiom.ts";
+import type { SourceMember, SourceStruct, SourceType } from "../source-type.ts";
+import { counted, HELD, type Idiom } from "./idiom.ts";
 
 type Recogniser = (struct: SourceStruct) => Idiom | undefined;
 
@@ -65,6 +65,20 @@ function uniquePointer(struct: SourceStruct): Idiom | undefined {
   return struct.templateArguments?.()[0]?.kind === "array" ? wrapper(pointers[0]) : owner(pointers[0]);
 }
 
+function optional(struct: SourceStruct): Idiom | undefined {
+  const flag = either(struct, "_M_payload._M_engaged", "__engaged_");
+  const held = either(struct, "_M_payload._M_payload._M_value", "__val_");
+  if (!flag || !held) return undefined;
+  // As in Rust, a case is a struct, and one with the single field 0 stands for that field.
+  const caseOf = (name: string, fields: readonly SourceMember[]): SourceMember => ({
+    name,
+    offset: 0,
+    type: { kind: "struct", name, size: struct.size, members: () => fields },
+  });
+  const cases = [{ tag: 0n, member: caseOf("nullopt", []) }, { member: caseOf(HELD, [{ name: "0", ...held }]) }];
+  return { kind: "optional", variants: { tag: { name: "", ...flag }, cases } };
+}
+
 const TEMPLATES: Readonly<Record<string, Recogniser>> = {
   basic_string: string,
   basic_string_view: (struct) =>
@@ -74,6 +88,7 @@ const TEMPLATES: Readonly<Record<string, Recogniser>> = {
   initializer_list: (struct) =>
     span(either(struct, "_M_array", "__begin_"), either(struct, "_M_len", "__size_"), false),
   vector,
+  optional,
   unique_ptr: uniquePointer,
   shared_ptr: (struct) => owner(either(struct, "_M_ptr", "__ptr_")),
   reference_wrapper: (struct) => owner(either(struct, "_M_data", "__f_")),

@@ -1,5 +1,5 @@
 /** Asks the module of a struct's language what the struct stands for. */
-import type { SourcePointer, SourceStruct, SourceType } from "../source-type.ts";
+import type { SourcePointer, SourceStruct, SourceType, SourceVariants } from "../source-type.ts";
 import { cxxIdiom } from "./cxx.ts";
 import { goIdiom } from "./go.ts";
 import type { Idiom } from "./idiom.ts";
@@ -11,6 +11,16 @@ export function idiomOf(struct: SourceStruct): Idiom | undefined {
   const { language } = struct;
   if (!language || language === "c") return undefined;
   return RECOGNISERS[language](struct, struct.qualifiedName?.() ?? struct.name);
+}
+
+export function isOptional(struct: SourceStruct): boolean {
+  return idiomOf(struct)?.kind === "optional";
+}
+
+/** Its cases, whether the language or its library makes them. */
+export function variantsOf(struct: SourceStruct): SourceVariants | undefined {
+  const idiom = idiomOf(struct);
+  return idiom?.kind === "optional" ? idiom.variants : struct.variants?.();
 }
 
 export function isCharacter(type: SourceType): boolean {
