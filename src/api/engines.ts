@@ -96,8 +96,7 @@ export async function* candidates(
     const engine = await loadEngine(name);
     const result = engine.unavailable(target) ?? fit(engine, plan, job);
     if ("cause" in result) obstacles.add(name, result);
-    else if (result.compiled.plan === plan || (name === "jump" && isNearlyAll(result.compiled, plan)))
-      yield result;
+    else if (result.compiled.plan === plan || (name === "jump" && isNearlyAll(result.compiled, plan))) yield result;
     else partial.push(result);
   }
   yield* partial.sort((a, b) => b.compiled.plan.sites.length - a.compiled.plan.sites.length);

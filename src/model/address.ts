@@ -21,6 +21,9 @@ export function addressFromHalves(low: number, high: number): Address {
   return ((high << 11) >> 11) * 2 ** 32 + low;
 }
 
-export function formatAddress(address: Address): string {
-  return `0x${(address < 0 ? BigInt.asUintN(64, BigInt(address)) : address).toString(16)}`;
+export function formatAddress(address: Address | bigint): string {
+  if (typeof address === "bigint" || address < 0) return `0x${BigInt.asUintN(64, BigInt(address)).toString(16)}`;
+  // V8 writes small integers in hexadecimal many times faster than larger ones.
+  const [high, low] = [Math.floor(address / 2 ** 28) | 0, (address & (2 ** 28 - 1)).toString(16)];
+  return high === 0 ? `0x${low}` : `0x${high.toString(16)}${low.padStart(7, "0")}`;
 }

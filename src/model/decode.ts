@@ -1,5 +1,6 @@
 /** Turns the fields of a payload into JavaScript values. The bytes are not trusted. */
 
+import { formatAddress } from "./address.ts";
 import { floatFrom, formatOf } from "./floats.ts";
 import { Fault, type Field, Link } from "./payload.ts";
 import { type FloatType, type IndirectType, ITEM_LIMIT, type ValueType, type VariantType } from "./types.ts";
@@ -174,7 +175,7 @@ class PayloadReader {
       case "float":
         return readFloat(data, at, type);
       case "pointer":
-        return `0x${readInteger(data, at, type.size, false).toString(16)}`;
+        return formatAddress(readInteger(data, at, type.size, false));
       case "struct":
         if (type.list) return type.members.map((one) => this.value(one.type, at + one.offset, `${path}[${one.name}]`));
         return Object.fromEntries(

@@ -2,12 +2,14 @@
  * Writes the values of hits as JSON or text. What they mean is decode.ts's to say; but most hits have only
  * integers, pointers and plain strings, and those go straight from the payload to the output.
  */
-import { decodeValues, findText, type Notes, readInt32, readSafeInteger, withNotes } from "../model/decode.ts";
+import { type DecodedValues, findText, type Notes, readInt32, readSafeInteger } from "../model/decode.ts";
 import { Fault, type Field } from "../model/payload.ts";
 import { isText, type ValueType } from "../model/types.ts";
 import { type ByteWriter, Literal } from "./bytes.ts";
 import { escapeText, quoteJson } from "./escape.ts";
 import { toJson } from "./json.ts";
+import { remembering } from "./lines.ts";
+import { FieldDecoder } from "./recurring.ts";
 import type { Paint } from "./terminal.ts";
 import { fieldText } from "./values.ts";
 
@@ -25,6 +27,8 @@ interface Step {
   readonly fault: number;
   readonly size: number;
   readonly signed: boolean;
+  readonly decoder: FieldDecoder;
+  readonly literalOf: (decoded: DecodedValues) => Literal;
 }
 
 function shapeOf(type: ValueType, json: boolean): number {
@@ -88,7 +92,13 @@ export class FieldWriter {
       fault: field.fault ?? -1,
       size: field.type.size,
       signed: field.type.kind === "int" && field.type.signed,
+      decoder: new FieldDecoder(field),
+      literalOf: remembering((decoded) => new Literal(this.textOf(field, decoded))),
     }));
+  }
+
+  private textOf(field: Field, decoded: DecodedValues): string {
+    return this.json ? toJson(decoded.values[field.name]) : fieldText(field, decoded);
   }
 
   /** The members of an object. */
@@ -121,9 +131,11 @@ export class FieldWriter {
       const step = steps[index]!;
       out.put(step.label);
       if (writeDirectly(out, step, data, start, start + size)) continue;
-      const decoded = decodeValues([step.field], data, start, size);
-      out.text(this.json ? toJson(decoded.values[step.field.name]) : fieldText(step.field, decoded));
-      notes = withNotes(notes, decoded);
+      const { decoder } = step;
+      const decoded = decoder.decode(data, start, size);
+      if (decoder.recurs) out.put(step.literalOf(decoded));
+      else out.text(this.textOf(step.field, decoded));
+      notes = decoder.addNotes(notes, decoded);
     }
     return notes;
   }

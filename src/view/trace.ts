@@ -1,6 +1,6 @@
 /** `sonde trace`: one line for each hit. */
 
-import { readAmount } from "../model/decode.ts";
+import { type Notes, readAmount } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { HitBatch, RecordStream, Stack, StreamHeader } from "../model/records.ts";
 import { formatDuration } from "../model/units.ts";
@@ -32,6 +32,7 @@ function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
   });
   const layoutOf = perFormat((index) => layOut(formats[index]!));
   const stamp = Stamp.json(out, origin, ',"values":{');
+  const notesBytes = remembering((notes: Notes) => new Literal(`,${jsonMembers(notes)}`));
   const durationLabel = new Literal(',"duration":');
   const stackBytes = remembering((stack: Stack) => new Literal(`,"stack":${toJson(stackFields(stack))}`));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {
@@ -41,7 +42,7 @@ function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
       stamp.write(time[hit]!, threads[thread[hit]!]!);
       const notes = fields.write(out, data, offset[hit]!, size[hit]!);
       out.byte(CLOSING_BRACE);
-      if (notes) out.text(`,${jsonMembers(notes)}`);
+      if (notes) out.put(notesBytes(notes));
       if (duration >= 0) {
         out.put(durationLabel);
         out.integer(readAmount(data, offset[hit]! + duration));

@@ -84,26 +84,36 @@ test("values that are written straight from any bytes are those that decoding gi
     ...sizes.flatMap((size) => [true, false].map((signed): ValueType => ({ kind: "int", size, signed }))),
     ...[S32, S64].map((type) => ({ ...type, style: "hex" }) as ValueType),
     ...[4, 8].map((size): ValueType => ({ kind: "pointer", size })),
+    ...PAIR.members.map(({ type }) => type),
     ...([TEXT, PAIR, { kind: "chars", size: 6, cut: true }, { kind: "dataLoc", size: 4 }] as const),
   ];
   const byte = fc.oneof(fc.constantFrom(0, 0, 0, 0, 2, 4, 0x0c, 0x10, 0x41, 0xff), fc.nat(255));
   const link = fc.tuple(fc.nat(40), fc.nat(8)).map(([offset, length]) => [offset, 0, length, 0, 0, 0]);
   const payload = fc.tuple(fc.oneof(link, fc.constant([])), fc.array(byte, { minLength: 24, maxLength: 40 }));
-  const property = fc.property(fc.constantFrom(...types), payload, (type, [head, rest]) => {
-    const data = Buffer.from([0, 0, 0, 0, ...head, ...rest]);
-    const field = { name: "v", type, offset: 0 };
-    const decoded = decodeValues([field], data, 4, data.length - 4);
-    const out = new ByteWriter(4);
-    const notes = FieldWriter.json([field]).write(out, data, 4, data.length - 4);
-    expect([`${out.take()}`, notes?.absent, notes?.truncated]).toEqual([
-      jsonMembers(decoded.values),
-      decoded.absent,
-      decoded.truncated,
-    ]);
-    FieldWriter.text([field], plain, " ").write(out, data, 4, data.length - 4);
-    expect(`${out.take()}`).toBe(`v=${fieldText(field, decoded)}`);
+  const type = fc.constantFrom(...types);
+  const payloads = fc.array(payload, { minLength: 1, maxLength: 4 });
+  const property = fc.property(type, type, payloads, (first, second, some) => {
+    const fields = [
+      { name: "v", type: first, offset: 0 },
+      { name: "w", type: second, offset: 8, fault: 23 },
+    ];
+    const [json, text] = [FieldWriter.json(fields), FieldWriter.text(fields, plain, " ")];
+    // What comes again is remembered.
+    for (const [head, rest] of [...some, ...some]) {
+      const data = Buffer.from([0, 0, 0, 0, ...head, ...rest]);
+      const decoded = decodeValues(fields, data, 4, data.length - 4);
+      const out = new ByteWriter(4);
+      const notes = json.write(out, data, 4, data.length - 4);
+      expect([`${out.take()}`, notes?.absent, notes?.truncated]).toEqual([
+        jsonMembers(decoded.values),
+        decoded.absent,
+        decoded.truncated,
+      ]);
+      text.write(out, data, 4, data.length - 4);
+      expect(`${out.take()}`).toBe(fields.map((field) => `${field.name}=${fieldText(field, decoded)}`).join(" "));
+    }
   });
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
 });
 
 test("writes every safe integer", () => {

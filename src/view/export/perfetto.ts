@@ -1,5 +1,6 @@
 /** `--to perfetto`: Trace Event JSON, with a span for each call and an instant for each other hit. */
 
+import type { Notes } from "../../model/decode.ts";
 import type { HitBatch, Stack, StreamHeader, Thread, Time } from "../../model/records.ts";
 import { Literal } from "../bytes.ts";
 import type { Call } from "../calls/call.ts";
@@ -52,6 +53,9 @@ export function perfettoExporter(header: StreamHeader, out: Output): Exporter {
   );
   const fieldsOf = perFormat((index) => FieldWriter.json(formats[index]!.fields));
   const stackMember = remembering((stack: Stack) => `"(stack)":${toJson(stackLines(stack, plain).join("\n"))}`);
+  const notesBytes = remembering(
+    ({ absent, truncated }: Notes) => new Literal(`,${jsonMembers({ "(absent)": absent, "(truncated)": truncated })}`),
+  );
   const argumentsLabel = new Literal(',"args":{');
 
   /** Writes an event up to the inside of its `args`. Times are microseconds. */
@@ -76,9 +80,8 @@ export function perfettoExporter(header: StreamHeader, out: Output): Exporter {
     const start = out.at;
     const notes = fieldsOf(format[hit]!).write(out, data, offset[hit]!, size[hit]!);
     if (stacks?.[hit]) out.text(`${out.at > start ? "," : ""}${stackMember(stacks[hit])}`);
-    if (!notes && duration === undefined) return;
-    const more = { "(absent)": notes?.absent, "(truncated)": notes?.truncated, "(duration)": duration };
-    out.text(`${out.at > start ? "," : ""}${jsonMembers(more)}`);
+    if (notes) out.put(notesBytes(notes));
+    if (duration !== undefined) out.text(`${out.at > start ? "," : ""}"(duration)":${duration}`);
   };
 
   const listener: CallListener<never> = {

@@ -1,10 +1,11 @@
 /** `--to parquet`: a row for each hit, and a typed column for each value. */
 import { formatAddress } from "../../../model/address.ts";
-import { type Notes, readAmount, withNotes } from "../../../model/decode.ts";
+import { type Notes, readAmount } from "../../../model/decode.ts";
 import type { HitBatch, Stack, StreamHeader } from "../../../model/records.ts";
 import { stackFields, toJson } from "../../json.ts";
 import { perFormat, remembering } from "../../lines.ts";
 import type { Output } from "../../output.ts";
+import { FieldDecoder } from "../../recurring.ts";
 import type { Exporter } from "../exporter.ts";
 import { Column, type ColumnKind, writeInt64 } from "./column.ts";
 import { ParquetFile } from "./file.ts";
@@ -56,11 +57,12 @@ export function parquetExporter(header: StreamHeader, out: Output): Exporter {
       line,
       address: address === undefined ? undefined : formatAddress(address),
       duration,
-      fields,
+      decoders: fields.map((field) => new FieldDecoder(field)),
       targets,
     };
   });
   const stackText = remembering((stack: Stack) => toJson(stackFields(stack)));
+  const notesText = remembering<object, string>(toJson);
   const base = BigInt(origin) * 1_000_000_000n;
   const [baseLow, baseHigh] = [Number(base & 0xffffffffn), Number(base >> 32n)];
   const wallMicroseconds = wallClock === undefined ? undefined : Math.round(wallClock * 1000);
@@ -82,11 +84,12 @@ export function parquetExporter(header: StreamHeader, out: Output): Exporter {
     if (site.duration !== undefined)
       writeInt64(before.duration.begin(row), readAmount(data, offset[hit]! + site.duration));
     let notes: Notes | undefined;
-    for (let index = 0; index < site.fields.length; index++) {
-      const decoded = putValue(site.targets[index]!, row, site.fields[index]!, data, offset[hit]!, size[hit]!);
-      if (decoded) notes = withNotes(notes, decoded);
+    for (let index = 0; index < site.decoders.length; index++) {
+      const decoder = site.decoders[index]!;
+      const decoded = putValue(site.targets[index]!, row, decoder, data, offset[hit]!, size[hit]!);
+      if (decoded) notes = decoder.addNotes(notes, decoded);
     }
-    after.absent.label(row, notes?.absent && toJson(notes.absent));
+    after.absent.label(row, notes?.absent && notesText(notes.absent));
     after.truncated.label(row, notes?.truncated && toJson(notes.truncated));
     after.stack.label(row, stacks?.[hit] && stackText(stacks[hit]));
     after.host.label(row, host);

@@ -1,11 +1,12 @@
 /** Gives each recorded value a column of a type that holds it at every site. */
 
-import { type Decoded, decodeValues, findText, readSafeInteger } from "../../../model/decode.ts";
+import { type Decoded, type DecodedValues, findText, readInt32, readSafeInteger } from "../../../model/decode.ts";
 import { groupBy } from "../../../model/groups.ts";
 import { Fault, type Field, type Format } from "../../../model/payload.ts";
 import { isText, type ValueType } from "../../../model/types.ts";
 import type { ByteWriter } from "../../bytes.ts";
 import { toJson } from "../../json.ts";
+import type { FieldDecoder } from "../../recurring.ts";
 import { Column, type ColumnKind, writeInt64, writeText } from "./column.ts";
 
 /** An unsigned integer of less than 64 bits fits either kind of integer column. */
@@ -51,6 +52,13 @@ function writeDecoded(out: ByteWriter, kind: ColumnKind, value: Decoded): void {
   else writeInt64(out, Number(value));
 }
 
+function writePointer(out: ByteWriter, data: Buffer, at: number): void {
+  out.int32(0);
+  const start = out.at;
+  out.hex(readInt32(data, at), readInt32(data, at + 4));
+  out.buffer[start - 4] = out.at - start;
+}
+
 const found = { from: 0, to: 0 };
 
 function isAscii(data: Buffer, from: number, to: number): boolean {
@@ -59,12 +67,22 @@ function isAscii(data: Buffer, from: number, to: number): boolean {
 }
 
 /** Puts a field in its column. Gives the decoded field, if it took decoding. */
-export function putValue(column: Column, row: number, field: Field, data: Buffer, start: number, size: number) {
+export function putValue(
+  column: Column,
+  row: number,
+  decoder: FieldDecoder,
+  data: Buffer,
+  start: number,
+  size: number,
+): DecodedValues | undefined {
+  const { field } = decoder;
   const { type, offset, fault } = field;
   const isThere = offset + type.size <= size && (fault === undefined || data[start + fault] === Fault.none);
   if (isThere && type.kind === "int" && column.kind !== "text") {
     const value = readSafeInteger(data, start + offset, type.size, type.signed);
     if (!Number.isNaN(value)) return void writeInt64(column.begin(row), value);
+  } else if (isThere && type.kind === "pointer" && type.size === 8) {
+    return void writePointer(column.begin(row), data, start + offset);
   } else if (
     isThere &&
     isText(type) &&
@@ -75,7 +93,7 @@ export function putValue(column: Column, row: number, field: Field, data: Buffer
     out.int32(found.to - found.from);
     return void out.copy(data, found.from, found.to);
   }
-  const decoded = decodeValues([field], data, start, size);
+  const decoded = decoder.decode(data, start, size);
   const value = decoded.values[field.name] ?? null;
   if (value !== null) writeDecoded(column.begin(row), column.kind, value);
   return decoded;
