@@ -110,8 +110,11 @@ function candidateSymbols({ symbols, go }: Binary, name: string, part: string): 
   if (word === undefined) return symbols.containing("_Z");
   const counted = `${Buffer.byteLength(word)}${word.startsWith("_") ? "" : word}`;
   const abbreviated = ABBREVIATED.test(word) ? symbols.containing("_Z") : [];
+  // Where a class is only a type, its name ends a nested name. Before a member's own name, it does not.
+  const isClass = isOperator || lastPart(name.replace(/::[^:]*$/, "")) === word;
+  const member = name.includes("::") && isClass && !word.startsWith("_") ? `${counted}E` : undefined;
   const spelt = symbols.containing(word).filter(({ name: raw }) => {
-    if (isMangled(raw)) return raw.includes(counted) || isMangled(word);
+    if (isMangled(raw)) return (member ? raw.replaceAll(member, "") : raw).includes(counted) || isMangled(word);
     return go || raw.startsWith(name);
   });
   return [...spelt, ...abbreviated.filter(({ name: raw }) => /^_Z(?:T[hv][\dn_]+)?(?:NK?S[absiod]|St\D)/.test(raw))];

@@ -62,17 +62,26 @@ export function nameOfDie(die: Die): FunctionName {
   };
 }
 
+function isOperatorAt(text: string, at: number): boolean {
+  if (text[at + 1] !== "p") return false;
+  OPERATOR.lastIndex = at;
+  return OPERATOR.test(text);
+}
+
+function isCloser(character: string): boolean {
+  return character === ">" || character === ")" || character === "]" || character === "}";
+}
+
 /** Calls `visit` for each character outside brackets, and for each whole pair of them, until an operator's name. */
 function scanTopLevel(text: string, visit: (start: number, end: number) => void): void {
   for (let at = 0, depth = 0, start = 0; at < text.length; at++) {
-    OPERATOR.lastIndex = at;
     const character = text[at]!;
-    if (character === "o" && OPERATOR.test(text)) {
+    if (character === "o" && isOperatorAt(text, at)) {
       if (depth === 0 && text[OPERATOR.lastIndex] === " " && /\w/.test(text[OPERATOR.lastIndex + 1] ?? "")) return;
       at = OPERATOR.lastIndex - (text[OPERATOR.lastIndex] === " " ? 0 : 1);
-    } else if ("<([{".includes(character)) {
+    } else if (character === "<" || character === "(" || character === "[" || character === "{") {
       if (depth++ === 0) start = at;
-    } else if (depth > 0 && ">)]}".includes(character) && text[at - 1] !== "-") {
+    } else if (depth > 0 && isCloser(character) && text[at - 1] !== "-") {
       if (--depth === 0) visit(start, at + 1);
     } else if (depth === 0) visit(at, at + 1);
   }
