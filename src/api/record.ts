@@ -1,6 +1,5 @@
 /** Supplies what the writer cannot know by itself: where sites are, the kernel's mappings, and values as text. */
 import { addressOfBuffer } from "../linux/syscall.ts";
-import { decodeValues } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { PlanObject } from "../model/plan.ts";
 import type { RecordStream, SideRecord, StreamRecord, Summary } from "../model/records.ts";
@@ -9,7 +8,9 @@ import type { Render } from "../recording/write/samples.ts";
 import { writeStream } from "../recording/write/writer.ts";
 import { openBinary } from "../target/binaries.ts";
 import { ifReadable } from "../target/files.ts";
-import { fieldText } from "../view/values.ts";
+import { ByteWriter } from "../view/bytes.ts";
+import { FieldWriter } from "../view/fields.ts";
+import { remembering } from "../view/lines.ts";
 import { AddressNamer } from "./naming.ts";
 
 export function writeWithContext(stream: RecordStream, path: string): Promise<Summary> {
@@ -18,7 +19,7 @@ export function writeWithContext(stream: RecordStream, path: string): Promise<Su
   const namer = summary && new AddressNamer(undefined);
   const objects = new Map(header.objects?.map((object) => [object.name, object]));
   const places = header.formats.map((format) => placeOf(format, objects.get(format.object ?? ""), namer));
-  const context = { places, render, addressOf: addressOfBuffer };
+  const context = { places, render: renderer(), addressOf: addressOfBuffer };
   if (!namer) return writeStream(stream, path, context);
   const completed = {
     header,
@@ -28,7 +29,15 @@ export function writeWithContext(stream: RecordStream, path: string): Promise<Su
   return writeStream(completed, path, context);
 }
 
-const render: Render = (field, data, start, size) => fieldText(field, decodeValues([field], data, start, size));
+function renderer(): Render {
+  const writerOf = remembering(FieldWriter.bare);
+  const out = new ByteWriter();
+  return (field, data, start, size) => {
+    out.at = 0;
+    writerOf(field).write(out, data, start, size);
+    return out.buffer.toString("utf8", 0, out.at);
+  };
+}
 
 function placeOf({ address = 0 }: Format, object: PlanObject | undefined, namer: AddressNamer | undefined): SitePlace {
   switch (object?.kind) {

@@ -3,7 +3,14 @@
 import { formatAddress } from "./address.ts";
 import { floatFrom, formatOf } from "./floats.ts";
 import { Fault, type Field, Link } from "./payload.ts";
-import { type FloatType, type IndirectType, ITEM_LIMIT, type ValueType, type VariantType } from "./types.ts";
+import {
+  type FloatType,
+  type IndirectType,
+  ITEM_LIMIT,
+  isIndirect,
+  type ValueType,
+  type VariantType,
+} from "./types.ts";
 
 /** An integer is a `bigint` only where a number cannot hold it. A pointer is "0x…". */
 export type Decoded =
@@ -39,6 +46,7 @@ const REASONS: Readonly<Record<number, string>> = {
   [Fault.otherCase]: "the enum has another case",
   [Fault.empty]: "it is empty",
 };
+const LINK_SIZE = 8;
 const DAMAGED = "the record is damaged";
 
 export function decodeValues(fields: readonly Field[], data: Buffer, start: number, size: number): DecodedValues {
@@ -47,6 +55,19 @@ export function decodeValues(fields: readonly Field[], data: Buffer, start: numb
   for (const field of fields) values[field.name] = reader.field(field);
   const { absent, truncated } = reader;
   return absent || truncated ? { values, ...(absent && { absent }), ...(truncated && { truncated }) } : { values };
+}
+
+/** The value at `at`, in the payload from `start` to `end`, unless some of it is absent or was cut. */
+export function decodeWhole(
+  type: ValueType,
+  data: Buffer,
+  at: number,
+  start: number,
+  end: number,
+): Decoded | undefined {
+  const reader = new PayloadReader(data, start, end);
+  const value = reader.value(type, at, "");
+  return reader.absent || reader.truncated ? undefined : value;
 }
 
 /** Unlike Buffer's own methods it checks nothing, which hot loops cannot afford. */
@@ -105,6 +126,30 @@ export function findText(
   return from < to;
 }
 
+/** The same for the items of an array or a sequence, or what a reference leads to. */
+export function findItems(
+  type: ValueType,
+  data: Buffer,
+  at: number,
+  start: number,
+  end: number,
+  found: { from: number; to: number },
+): boolean {
+  const size = "element" in type ? (type.element?.size ?? 0) : 1;
+  if (!isIndirect(type)) {
+    found.from = at;
+    found.to = at + (type.kind === "array" ? type.count * size : 0);
+    return size > 0;
+  }
+  const link = at + type.pointer;
+  const word = readInt32(data, link);
+  const length = word >>> 16;
+  found.from = start + (word & 0xffff);
+  found.to = found.from + length;
+  if (link + LINK_SIZE > end || found.to > end || data[link + Link.fault] || data[link + Link.cut]) return false;
+  return type.kind === "reference" || (length % size === 0 && length <= ITEM_LIMIT * size);
+}
+
 export function readInteger(data: Buffer, at: number, size: number, signed: boolean): number | bigint {
   const safe = readSafeInteger(data, at, size, signed);
   if (!Number.isNaN(safe)) return safe;
@@ -158,7 +203,7 @@ class PayloadReader {
     if (this.truncated.at(-1) !== this.name) this.truncated.push(this.name);
   }
 
-  private value(type: ValueType, at: number, path: string): Decoded {
+  value(type: ValueType, at: number, path: string): Decoded {
     const { data } = this;
     if (type.kind === "absent") return this.missing(path, type.reason);
     if (at + type.size > this.end) return this.missing(path);

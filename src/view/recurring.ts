@@ -1,43 +1,31 @@
-/**
- * Decodes one field of many hits. What recurs, an absence or a value of a small type, is decoded once and given
- * as the same object from then on, so that its text can be remembered.
- */
-import { type DecodedValues, decodeValues, type Notes, readSafeInteger, withNotes } from "../model/decode.ts";
+/** Decodes one field of many hits. An absence comes as the same object each time, so its text can be remembered. */
+import { type DecodedValues, decodeValues, type Notes, withNotes } from "../model/decode.ts";
 import { Fault, type Field, Link } from "../model/payload.ts";
 import { isIndirect } from "../model/types.ts";
-
-const KNOWN_LIMIT = 512;
-const SMALL_KINDS = ["bool", "enum", "bits", "int"];
 
 export class FieldDecoder {
   /** Whether `decode` will give its last result again. */
   recurs = false;
-  private readonly known = new Map<number, DecodedValues>();
-  private readonly small: boolean;
+  private readonly byFault: DecodedValues[] = [];
   private last: { before: Notes | undefined; added: Notes; both: Notes | undefined } | undefined;
 
-  constructor(readonly field: Field) {
-    this.small = SMALL_KINDS.includes(field.type.kind);
-  }
+  constructor(readonly field: Field) {}
 
-  /** All that the result depends on: a fault, negated, or the value. NaN if it is more. */
-  private keyOf(data: Buffer, start: number, size: number): number {
+  /** The `Fault` that is all the result depends on, if there is one. */
+  private faultOf(data: Buffer, start: number, size: number): number | undefined {
     const { type, offset, fault } = this.field;
-    const code = fault === undefined ? Fault.none : (data[start + fault] ?? NaN);
-    if (code !== Fault.none || type.kind === "absent") return 0 - code;
-    if (offset + type.size > size) return NaN;
-    if (isIndirect(type)) return -data[start + offset + type.pointer + Link.fault]! || NaN;
-    return this.small ? readSafeInteger(data, start + offset, type.size, false) : NaN;
+    const code = fault === undefined ? Fault.none : data[start + fault];
+    if (code !== Fault.none || type.kind === "absent") return code;
+    if (!isIndirect(type) || offset + type.size > size) return undefined;
+    return data[start + offset + type.pointer + Link.fault] || undefined;
   }
 
   decode(data: Buffer, start: number, size: number): DecodedValues {
-    const key = this.keyOf(data, start, size);
-    const known = this.known.get(key);
-    this.recurs = known !== undefined;
-    if (known) return known;
-    const decoded = decodeValues([this.field], data, start, size);
-    if (!Number.isNaN(key) && this.known.size < KNOWN_LIMIT) this.known.set(key, decoded);
-    return decoded;
+    const fault = this.faultOf(data, start, size);
+    this.recurs = fault !== undefined;
+    if (fault === undefined) return decodeValues([this.field], data, start, size);
+    this.byFault[fault] ??= decodeValues([this.field], data, start, size);
+    return this.byFault[fault];
   }
 
   /** As `withNotes`, but the same object for as long as both stay the same. */

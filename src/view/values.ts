@@ -11,6 +11,8 @@ import type { Paint } from "./terminal.ts";
 
 type Reasons = DecodedValues["absent"];
 
+const SMALLEST_NORMAL = 2 ** -126;
+
 function integerText(type: IntType, value: number | bigint): string {
   if (type.style === "hex") return `0x${BigInt.asUintN(8 * type.size, BigInt(value)).toString(16)}`;
   if (type.style !== "char" || value < 0x20 || value > 0x7e) return `${value}`;
@@ -19,7 +21,8 @@ function integerText(type: IntType, value: number | bigint): string {
 
 /** The fewest digits that still mean this 32-bit float. */
 function singleText(value: number): string {
-  for (let digits = 1; digits < 10 && value !== 0; digits++) {
+  // Six digits always fit a normal one, and lose their trailing zeros as a number.
+  for (let digits = Math.abs(value) < SMALLEST_NORMAL ? 1 : 6; digits < 10 && value !== 0; digits++) {
     const short = Number(value.toPrecision(digits));
     if (Math.fround(short) === value) return `${short}`;
   }

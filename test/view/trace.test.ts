@@ -84,6 +84,16 @@ test("values that are written straight from any bytes are those that decoding gi
     ...sizes.flatMap((size) => [true, false].map((signed): ValueType => ({ kind: "int", size, signed }))),
     ...[S32, S64].map((type) => ({ ...type, style: "hex" }) as ValueType),
     ...[4, 8].map((size): ValueType => ({ kind: "pointer", size })),
+    { ...PAIR, members: PAIR.members.slice(0, 2) },
+    { ...PAIR, members: [PAIR.members[0], PAIR.members[0]] },
+    { ...PAIR, list: true, members: PAIR.members.slice(0, 2).map((one, index) => ({ ...one, name: `${index}` })) },
+    { kind: "struct", size: 8, members: [{ name: "s", offset: 0, type: TEXT }] },
+    ...[4, 8].map((size): ValueType => ({ kind: "float", size })),
+    ...[0, 2, 65].map((count): ValueType => ({ kind: "array", size: 8, count, element: S32 })),
+    ...[S32, PAIR.members[1].type, TEXT].flatMap((inner): ValueType[] => [
+      { ...TEXT, kind: "sequence", element: inner },
+      { ...TEXT, kind: "reference", target: inner },
+    ]),
     ...PAIR.members.map(({ type }) => type),
     ...([TEXT, PAIR, { kind: "chars", size: 6, cut: true }, { kind: "dataLoc", size: 4 }] as const),
   ];
