@@ -51,15 +51,37 @@ function shapeOf(type: ValueType, json: boolean): number {
 
 const found = { from: 0, to: 0 };
 
+/** By byte: what follows the backslash, for the escapes that JSON and text share. */
+const ESCAPES = new Uint8Array(256);
+for (const [byte, letter] of Object.entries({ '"': '"', "\\": "\\", "\n": "n", "\r": "r", "\t": "t" }))
+  ESCAPES[byte.charCodeAt(0)] = letter.charCodeAt(0);
+
+/** The length of a UTF-8 sequence by its first byte, where all such are valid and need no escape. Otherwise 0. */
+function harmlessLength(first: number): number {
+  return first >= 0xc3 && first <= 0xdf ? 2 : first === 0xe1 || (first >= 0xe3 && first <= 0xec) ? 3 : 0;
+}
+
 function writePlainText(out: ByteWriter, data: Buffer): boolean {
   const { from, to } = found;
-  const buffer = out.room(to - from + 2);
+  const buffer = out.room(2 * (to - from) + 2);
   let at = out.at;
   buffer[at++] = QUOTE;
   for (let index = from; index < to; index++) {
     const byte = data[index]!;
-    if (byte < 0x20 || byte > 0x7e || byte === QUOTE || byte === BACKSLASH) return false;
-    buffer[at++] = byte;
+    if (byte >= 0x20 && byte <= 0x7e && byte !== QUOTE && byte !== BACKSLASH) buffer[at++] = byte;
+    else if (ESCAPES[byte] !== 0) {
+      buffer[at++] = BACKSLASH;
+      buffer[at++] = ESCAPES[byte]!;
+    } else {
+      const last = index + harmlessLength(byte) - 1;
+      if (last < index || last >= to) return false;
+      buffer[at++] = byte;
+      while (index < last) {
+        const next = data[++index]!;
+        if ((next & 0xc0) !== 0x80) return false;
+        buffer[at++] = next;
+      }
+    }
   }
   buffer[at++] = QUOTE;
   out.at = at;

@@ -126,6 +126,28 @@ test("values that are written straight from any bytes are those that decoding gi
   fc.assert(property, { seed: 1, numRuns: 3000 });
 });
 
+test("text that is written straight is escaped as decoded text is", () => {
+  const unit = fc.oneof(
+    fc.nat(255).map(Array.of),
+    fc.nat(0xffff).map(String.fromCharCode),
+    fc.constantFrom(...'"\\\né'),
+  );
+  const field = { name: "v", type: { kind: "chars", size: 16 }, offset: 0 };
+  const property = fc.property(fc.array(unit, { maxLength: 3 }), (units) => {
+    const data = Buffer.concat(
+      units.map((one) => Buffer.from(one)),
+      16,
+    );
+    const [out, decoded] = [new ByteWriter(4), decodeValues([field], data, 0, 16)];
+    FieldWriter.json([field]).write(out, data, 0, 16);
+    FieldWriter.bare(field).write(out, data, 0, 16);
+    expect(out.take().toString("hex")).toBe(
+      Buffer.from(jsonMembers(decoded.values) + fieldText(field, decoded)).toString("hex"),
+    );
+  });
+  fc.assert(property, { seed: 1, numRuns: 5000 });
+});
+
 test("writes every safe integer", () => {
   const out = new ByteWriter(1);
   const edges = [...Array(16).keys()].flatMap((power) => [10 ** power, 10 ** power - 1, 9 * 10 ** power - 1]);

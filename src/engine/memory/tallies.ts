@@ -25,7 +25,7 @@ interface Group {
   readonly message: KeyMessage;
   readonly stack?: Stack;
   /** Offsets of its entries, each followed by its bucket. */
-  readonly entries: number[];
+  entries: number[];
   /** Hits that came as records: a count, or with amounts, sums by bucket. */
   sent: number;
   sentAmounts?: Map<number, Sums>;
@@ -48,6 +48,12 @@ function merge(sums: Sums | undefined, more: Sums): Sums {
   };
 }
 
+/** A first `push` would leave room for many more, which a million keys would pay for. */
+function addEntry(group: Group, offset: number, bucket: number): void {
+  if (group.entries.length === 0) group.entries = [offset, bucket];
+  else group.entries.push(offset, bucket);
+}
+
 function addSent(group: Group, bucket: number, sums: Sums): void {
   group.sentAmounts ??= new Map();
   group.sentAmounts.set(bucket, merge(group.sentAmounts.get(bucket), sums));
@@ -60,6 +66,7 @@ export class TallyReader {
   private readonly unnamed = new Map<Path, Map<string, Group>>();
   private unnamedCount = 0;
   private readonly table: TallyRegion | undefined;
+  private readonly keyTypes = new Map<KeyMessage, Tally["keyTypes"]>();
   private announced = 0;
 
   constructor(
@@ -75,7 +82,7 @@ export class TallyReader {
     const { bytes, longs, words } = this.memory;
     const { values, truncated: cut } = decodeValues(message.fields, bytes, payload, size);
     const key = message.fields.map((field) => values[field.name] ?? null);
-    const text = `${event}\0${key.map(textOf)}`;
+    const text = [event, ...key.map(textOf)].join("\0");
     const groups = path ? (this.unnamed.get(path) ?? new Map<string, Group>()) : this.groups;
     if (path) this.unnamed.set(path, groups);
     const entry = words[(payload + KeyRecord.entry) >>> 2]!;
@@ -91,9 +98,9 @@ export class TallyReader {
       groups.set(text, group);
       if (path) this.unnamedCount++;
     }
-    const amount = longs[(payload + KeyRecord.amount) >>> 3]!;
+    const amount = message.amounts ? longs[(payload + KeyRecord.amount) >>> 3]! : 0n;
     const bucket = message.amounts === "histogram" && amount > 0n ? bucketOf(Number(amount)) : 0;
-    if (inTable) group.entries.push(this.table!.offset + (entry - 1) * TallyEntry.size, bucket);
+    if (inTable) addEntry(group, this.table!.offset + (entry - 1) * TallyEntry.size, bucket);
     else if (!message.amounts) group.sent++;
     else addSent(group, bucket, { count: 1, total: amount, min: amount, max: amount });
   }
@@ -108,7 +115,7 @@ export class TallyReader {
         const same = this.groups.get(text);
         if (!same) this.groups.set(text, { ...group, stack });
         else {
-          same.entries.push(...group.entries);
+          same.entries = same.entries.concat(group.entries);
           same.sent += group.sent;
           for (const [bucket, sums] of group.sentAmounts ?? []) addSent(same, bucket, sums);
         }
@@ -149,39 +156,43 @@ export class TallyReader {
     return counts;
   }
 
-  private tallyOf({ event, key, truncated, message, stack, entries, sent, sentAmounts }: Group): Tally {
-    const { memory } = this;
+  private tallyOf(group: Group): Tally {
+    const { event, key, truncated, message, stack, entries, sent } = group;
+    if (!this.keyTypes.has(message))
+      this.keyTypes.set(
+        message,
+        message.fields.map((field) => field.type),
+      );
+    const keyTypes = this.keyTypes.get(message)!;
     const shows = message.amounts;
-    const buckets = new Map<number, number>();
+    if (shows) {
+      const { count, amounts } = this.amountsOf(group);
+      return { event, key, keyTypes, truncated, stack, count, amounts, shows };
+    }
     let count = sent;
+    for (let index = 0; index < entries.length; index += 2)
+      count += this.memory.count(entries[index]! + TallyEntry.count);
+    return { event, key, keyTypes, truncated, stack, count };
+  }
+
+  private amountsOf({ entries, sentAmounts }: Group): Pick<Tally, "count" | "amounts"> {
+    const { memory } = this;
+    const buckets = new Map<number, number>();
     let all: Sums | undefined;
-    const include = (bucket: number, sums: Sums): void => {
+    const include = (sums: Sums, bucket: number): void => {
       buckets.set(bucket, (buckets.get(bucket) ?? 0) + sums.count);
       all = merge(all, sums);
     };
     for (let index = 0; index < entries.length; index += 2) {
       const entry = entries[index]!;
-      const hits = memory.count(entry + TallyEntry.count);
+      const count = memory.count(entry + TallyEntry.count);
       const word = (offset: number): bigint => memory.longs[(entry + offset) >>> 3]!;
-      if (!shows || hits === 0) count += hits;
-      else
-        include(entries[index + 1]!, {
-          count: hits,
-          total: word(TallyEntry.total),
-          min: word(TallyEntry.min),
-          max: word(TallyEntry.max),
-        });
+      const sums = { count, total: word(TallyEntry.total), min: word(TallyEntry.min), max: word(TallyEntry.max) };
+      if (count > 0) include(sums, entries[index + 1]!);
     }
-    for (const [bucket, sums] of sentAmounts ?? []) include(bucket, sums);
-    const tally = {
-      event,
-      key,
-      keyTypes: message.fields.map((field) => field.type),
-      ...(truncated && { truncated }),
-      ...(stack && { stack }),
-      count,
-    };
-    if (!all || !shows) return tally;
-    return { ...tally, count: all.count, amounts: { total: all.total, min: all.min, max: all.max, buckets }, shows };
+    sentAmounts?.forEach(include);
+    return all
+      ? { count: all.count, amounts: { total: all.total, min: all.min, max: all.max, buckets } }
+      : { count: 0 };
   }
 }
