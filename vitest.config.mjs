@@ -10,6 +10,7 @@ export default defineConfig({
     exclude: long ? [] : ["**/*.long.test.ts"],
     testTimeout: long ? 3_600_000 : 120_000,
     hookTimeout: long ? 3_600_000 : 600_000,
+    expect: { poll: { timeout: 60_000, interval: 20 } },
     maxWorkers: 2,
   },
 });

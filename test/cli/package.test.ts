@@ -5,6 +5,8 @@ import { needs } from "../support/needs.ts";
 import { AS_NOBODY, jsonLines, ROOT, run, scratch, shell, sonde, sondeForAnyone } from "../support/run.ts";
 
 const INSTALL = "npm install --no-audit --no-fund --prefer-offline --loglevel error";
+/** Milliseconds, for npm to fetch every development dependency and to build twice. */
+const FETCHING = 600_000;
 
 const SCRIPT = `import { counts, probe } from "sonde";
 const starts = counts("starts");
@@ -32,10 +34,10 @@ test("the packed tarball works where it is installed, as a command and as a type
   expect(shell(folder, "node out/program.js")).toBe("3\n");
 });
 
-test("it installs from a git URL, and runs a script that is anywhere", (context) => {
+test("it installs from a git URL, and runs a script that is anywhere", { timeout: FETCHING }, (context) => {
   needs(context, "npm", "git", path.join(ROOT, ".git"));
   const [folder, elsewhere] = [scratch({ "package.json": "{}" }), scratch({ "script.ts": SCRIPT })];
-  shell(folder, `${INSTALL} "git+file://${ROOT}"`);
+  shell(folder, `${INSTALL} "git+file://${ROOT}"`, {}, FETCHING);
   tryInstalled(elsewhere, path.join(folder, "node_modules/.bin/sonde"));
 });
 

@@ -31,7 +31,7 @@ test("shows the run, with traced strings and names as text", async (context) => 
   expect(await page.innerText(".tip")).toMatch(/std::map<K&.*10.0 µs.*n=2.*\$retval=3/s);
   const whole = await shown(page);
   await page.mouse.wheel(0, -500);
-  await expect.poll(() => shown(page), { timeout: 30_000 }).toBeLessThan(0.8 * whole);
+  await expect.poll(() => shown(page)).toBeLessThan(0.8 * whole);
 });
 
 test("can be used by keyboard alone, in light and dark", async (context) => {

@@ -52,9 +52,10 @@ export default (({ newest, long, version }) => {
     "an optimised kprobe has eight steps, whose replay equals /proc/kcore, and perf decodes them",
     async (guest) => {
       prepare(guest);
-      await guest.shell(
-        `sonde record --code --stack -K vfs_read+${offset} -- sh -c 'sleep 0.5; ./look during'; ./look after`,
-      );
+      // The kernel optimises in its own time. The jump's first byte is the last that it writes.
+      const optimised = `sleep 0.5; ./look during; sed -n 2p during | grep -Eq " .{${2 * offset}}e9"`;
+      const command = `sh -c 'until ${optimised}; do :; done; ./look during'`;
+      await guest.shell(`sonde record --code --stack -K vfs_read+${offset} -- ${command}; ./look after`);
       const { pokes, lives } = changes(guest, "sonde.data");
       expect(lives.get(`vfs_read+${offset}`)).toEqual(LIFE);
       expect(pokes.find(({ step }) => step === "free-slot").symbol).toBe("kprobe_insn_page");

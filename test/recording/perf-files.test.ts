@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { has, needs } from "../support/needs.ts";
-import { jsonLines, run, SONDE, scratch, shell, sonde } from "../support/run.ts";
+import { jsonLines, SONDE, scratch, shell, sonde } from "../support/run.ts";
 import { read } from "./streams.ts";
 
 const THREADS = `
@@ -37,12 +37,12 @@ const RECORD = `perf record -q -N --no-bpf-event -e '${group}:*'`;
 beforeAll(() => {
   if (!NEEDS.every(has)) return;
   shell(folder, "gcc -O2 -g -pthread threads.c -o threads");
-  shell(
-    folder,
-    `perf probe -q -x ./threads -a '${group}:leaf=leaf n=%di:s64 name=+0(%si):string' -a '${group}:leaf=leaf%return r=$retval:s64'`,
-  );
+  // Not by perf probe, which fails on any repeated or overlong line among the machine's definitions.
+  const probes = ["leaf n=%di:s64 name=+0(%si):string", "leaf%return r=$retval:s64"];
+  const added = sonde(folder, ["probe", "-x", "threads", ...probes.flatMap((one) => ["-a", `${group}:leaf=${one}`])]);
+  expect(added.status, added.stderr).toBe(0);
 });
-afterAll(() => run(folder, ["perf", "probe", "-q", "-d", `${group}:*`]));
+afterAll(() => sonde(folder, ["probe", "-d", `${group}:*`]));
 
 /** Hits as perf prints them, without the probe's address. */
 function perfSees(file: string): string[] {
@@ -121,10 +121,11 @@ test("a pipe is read as it comes", (context) => {
 test("what perf lost is counted once", async (context) => {
   needs(context, ...NEEDS);
   // perf is stopped while the program runs, so its one page overflows. A loss is told only with a later record
-  // of the same processor, so all stays on one.
+  // of the same processor, so all stays on one. perf sleeps again once it has emptied the page.
+  const emptied = "until read _ _ state _ </proc/$PPID/stat; [ $state = S ]; do :; done";
   shell(
     folder,
-    `taskset -c "$(awk '{ print $39 }' /proc/self/stat)" ${RECORD} -m 1 -o lossy sh -c 'kill -STOP $PPID; ./threads 500; kill -CONT $PPID; sleep 0.2; ./threads 1'`,
+    `taskset -c "$(awk '{ print $39 }' /proc/self/stat)" ${RECORD} -m 1 -o lossy sh -c 'kill -STOP $PPID; ./threads 500; kill -CONT $PPID; ${emptied}; ./threads 1'`,
   );
   const { hits, summary } = await read(`${folder}/lossy`);
   expect(hits.length).toBeLessThan(1000);

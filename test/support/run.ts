@@ -29,8 +29,8 @@ export function run(folder: string, argv: string[], env: Record<string, string> 
 }
 
 /** Runs shell text that must succeed, and gives its output. */
-export function shell(folder: string, script: string, env: Record<string, string> = {}): string {
-  const { status, stdout, stderr } = run(folder, ["bash", "-ec", script], env);
+export function shell(folder: string, script: string, env: Record<string, string> = {}, timeout?: number): string {
+  const { status, stdout, stderr } = run(folder, ["bash", "-ec", script], env, timeout);
   if (status !== 0) throw new Error(`${script}\nended with ${status}:\n${stderr}`);
   return stdout;
 }

@@ -209,7 +209,7 @@ export function torture({ attaches, kills, milliseconds }: Rounds): void {
     expect([second.status, second.stderr]).toEqual([1, expect.stringContaining("another sonde")]);
     const hits = new BigInt64Array(first.memory);
     const before = hits[0]!;
-    await expect.poll(() => hits[0]! > before, { timeout: 20_000 }).toBe(true);
+    await expect.poll(() => hits[0]! > before).toBe(true);
     await first.close();
     await running.finish();
   });

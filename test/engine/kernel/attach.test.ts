@@ -8,7 +8,6 @@ import { readDefinitions } from "../../../src/linux/tracefs.ts";
 import { has, needs } from "../../support/needs.ts";
 import { jsonLines, run, SONDE, scratch, shell, sonde, sondeForAnyone } from "../../support/run.ts";
 
-const PATIENCE = { timeout: 60_000, interval: 20 };
 const KERNEL = ["--engine", "kernel", "--json"];
 
 let folder = "";
@@ -40,7 +39,7 @@ function startSonde(...args: string[]) {
   // Once it has its programs, sonde first waits when all is placed and switched on.
   const state = () =>
     run(folder, ["sh", "-c", 'ls -l "$0/fd" | grep -q bpf-prog && cat "$0/wchan"', `/proc/${child.pid}`]);
-  const attached = () => expect.poll(() => state().stdout, PATIENCE).toMatch(/poll/);
+  const attached = () => expect.poll(() => state().stdout).toMatch(/poll/);
   const records = () => jsonLines(fs.readFileSync(output, "utf8"));
   return { child, ended, attached, records, summary: () => records().at(-1) };
 }
@@ -111,14 +110,14 @@ async function attachAndRelease(mode: string) {
 
 test("a child of a running process does not keep its parent's breakpoints", async () => {
   const { subject, traced, ask } = await attachAndRelease("serve-in-child");
-  await expect.poll(ask, PATIENCE).toBe("clean");
+  await expect.poll(ask).toBe("clean");
   subject.stdin.end();
   expect([await traced.ended, traced.summary()]).toMatchObject([0, { hits: 0, lost: 0 }]);
 });
 
 test("after an exec from a second thread the probes come back, and the gap counts as a loss", async () => {
   const { subject, traced, ask } = await attachAndRelease("serve-after-exec");
-  await expect.poll(ask, PATIENCE).toBe("probed");
+  await expect.poll(ask).toBe("probed");
   await ask();
   subject.stdin.end();
   expect([await traced.ended, traced.summary().lost]).toEqual([0, 1]);
@@ -129,7 +128,7 @@ test("after an exec that changes privileges the probes come back, and the gap co
   shell(folder, "install -g 65534 -m 2755 subject set-id");
   const traced = startSonde("-x", "set-id", "tick", "--", "sh", "-c", "./set-id serve; true");
   const ask = asker(traced.child);
-  await expect.poll(ask, PATIENCE).toBe("probed");
+  await expect.poll(ask).toBe("probed");
   await ask();
   traced.child.stdin.end();
   expect([await traced.ended, traced.summary().lost]).toEqual([0, 1]);
@@ -169,7 +168,7 @@ test("after kill -9 the command runs on unprobed, and no definition stays", asyn
   const pipe = traced.child.stdin;
   Object.assign(traced.child, { stdin: null });
   traced.child.kill("SIGKILL");
-  await expect.poll(() => isDefined(group), PATIENCE).toBe(false);
+  await expect.poll(() => isDefined(group)).toBe(false);
   expect(fs.existsSync(`/proc/${command}`)).toBe(true);
   Object.assign(traced.child, { stdin: pipe });
   expect(await ask()).toBe("clean");
