@@ -69,25 +69,46 @@ const BY_STRING = {
 } as const;
 
 function recordCost(hits: number, command: string[], ...args: string[]): number {
-  return cost(exact(hits, "record", "--engine", "jump", ...args, "--", ...command));
+  return cost(exact(hits, "record", ...args, "--", ...command));
 }
 
-function againstPerf(title: string, faster: number, calls: [number, number], ours: string[], its: string[]): Line[] {
-  const probe = "work key serial";
-  const [sonde, peer] = withPerfProbes(program(), [probe], () =>
+const PROBE = "work key serial";
+
+function twoArguments(): Line[] {
+  const [sonde, peer] = withPerfProbes(program(), [PROBE], () =>
     best(
-      () => recordCost(calls[0], work("flat", calls[0]), probe, ...ours),
-      () => cost(perfRecord(calls[1], work("flat", calls[1]), ...ROOMY, ...its)),
+      () => recordCost(JUMPED, work("flat", JUMPED), PROBE, "--engine", "jump"),
+      () => cost(perfRecord(TRAPPED, work("flat", TRAPPED), ...ROOMY)),
     ),
   );
-  const name = ["perf record", ...its].join(" ");
-  return [{ work: `${title}, \`jump\``, unit: "ns", sonde, other: [name, peer], target: { faster } }];
+  const title = "record a call with two arguments, `jump`";
+  return [{ work: title, unit: "ns", sonde, other: ["perf record", peer], target: { faster: 15 } }];
+}
+
+/** perf copies 8 KB of stack for each. */
+const COPIED = 20_000;
+
+function stacks(kind: Kind, size: string): Line[] {
+  const engines = ["jump", "kernel"];
+  const [peer, ...ours] = withPerfProbes(program(), [PROBE], () =>
+    best(
+      () => cost(perfRecord(COPIED, work(kind, COPIED), ...ROOMY, "--call-graph", "dwarf")),
+      ...engines.map((engine) => () => recordCost(TRAPPED, work(kind, TRAPPED), PROBE, "--stack", "--engine", engine)),
+    ),
+  );
+  return engines.map((engine, index) => ({
+    work: `record a stack of ${size} frames, \`${engine}\``,
+    unit: "ns",
+    sonde: ours[index]!,
+    other: ["perf record --call-graph dwarf", peer],
+    target: { faster: 2 },
+  }));
 }
 
 function entryAndReturn(): Line[] {
   const calls = 4_000_000;
   const [sonde, peer] = best(
-    () => recordCost(2 * calls, work("flat", calls), "--calls", "--no-values", "work"),
+    () => recordCost(2 * calls, work("flat", calls), "--calls", "--no-values", "work", "--engine", "jump"),
     () => cost(uftraceRecord("flat", calls)),
   );
   uftraceReport({ work: calls });
@@ -124,7 +145,7 @@ export const HIT_ROWS: Rows = {
       script: "uprobe:FILE:work /arg1 == 7/ { @ = count() }",
       expected: () => all(1),
     }),
-  record: () => againstPerf("record a call with two arguments", 15, [JUMPED, TRAPPED], [], []),
+  record: twoArguments,
   latency: () =>
     againstBpftrace({
       title: "latency histogram",
@@ -141,6 +162,6 @@ export const HIT_ROWS: Rows = {
     ...againstBpftrace({ ...BY_STRING, title: "the same in a program that can start threads" }),
   ],
   "count-kernel": () => againstBpftrace({ ...COUNT, engine: "kernel", faster: 1 }),
-  stack: () => againstPerf("record a stack", 2, [TRAPPED, 20_000], ["--stack"], ["--call-graph", "dwarf"]),
+  stack: () => [...stacks("flat", "6"), ...stacks("deep", "37")],
   threads: () => [twoThreads("jump"), twoThreads("kernel")],
 };

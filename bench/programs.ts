@@ -28,7 +28,7 @@ export const wide = once(() => {
   return compile("wide", "wide.c", "-O0");
 });
 
-export type Kind = "flat" | "nested" | "named" | "churn";
+export type Kind = "flat" | "nested" | "named" | "churn" | "deep";
 
 export function work(kind: Kind, calls: number, threads = 1, file = program()): string[] {
   return [file, kind, String(calls), String(threads)];

@@ -29,6 +29,12 @@ static void *flat(void *unused) {
   return unused;
 }
 
+// Thirty more frames, of two functions.
+PROBED void *odd(long depth);
+PROBED void *even(long depth) { void *result = depth ? odd(depth - 1) : flat(NULL); sink = depth; return result; }
+PROBED void *odd(long depth) { void *result = even(depth - 1); sink = -depth; return result; }
+static void *deep(void *unused) { return even(30); }
+
 static void *nested(void *unused) {
   for (long serial = 0; serial < calls / 5; serial++) branch(serial);
   return unused;
@@ -68,8 +74,11 @@ static double now(void) {
 int main(int count, char **words) {
   if (count != 4 || atoi(words[3]) > MAX_THREADS) return 2;
   const char *kind = words[1];
-  void *(*loop)(void *) =
-      !strcmp(kind, "nested") ? nested : !strcmp(kind, "named") ? named : !strcmp(kind, "churn") ? churn : flat;
+  void *(*loop)(void *) = !strcmp(kind, "nested") ? nested
+                        : !strcmp(kind, "named")  ? named
+                        : !strcmp(kind, "churn")  ? churn
+                        : !strcmp(kind, "deep")   ? deep
+                                                  : flat;
   calls = atol(words[2]);
   int others = atoi(words[3]) - 1;
   pthread_t threads[MAX_THREADS];
