@@ -162,6 +162,6 @@ export const HIT_ROWS: Rows = {
     ...againstBpftrace({ ...BY_STRING, title: "the same in a program that can start threads" }),
   ],
   "count-kernel": () => againstBpftrace({ ...COUNT, engine: "kernel", faster: 1 }),
-  stack: () => [...stacks("flat", "6"), ...stacks("deep", "37")],
+  stack: () => [...stacks("flat", "6"), ...stacks("deep", "36")],
   threads: () => [twoThreads("jump"), twoThreads("kernel")],
 };

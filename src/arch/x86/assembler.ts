@@ -37,6 +37,7 @@ const PLAIN = {
   pushf: [0x9c],
   popf: [0x9d],
   cld: [0xfc],
+  repMovsb: [0xf3, 0xa4],
   lock: [0xf0],
   lahf: [0x9f],
   sahf: [0x9e],

@@ -1,9 +1,10 @@
 /** Lets a probe read the words of a user stack, with as few reads that can fail as its engine allows. */
 import { PAGE_SIZE } from "../../model/address.ts";
 import { type Expr, select } from "../../model/expression.ts";
+import type { Service } from "../ebpf/instructions.ts";
 import type { Code, Variable } from "../ir/code.ts";
 import type { Label } from "../ir/statements.ts";
-import { add, and, at, below, gtu, ltu, or, sub } from "../ir/words.ts";
+import { add, and, at, below, geu, gtu, leu, sub } from "../ir/words.ts";
 
 export const WINDOW_LIMIT = 2 * PAGE_SIZE;
 
@@ -30,13 +31,20 @@ export class StackWindow {
   /** Makes a range of up to a page readable. */
   cover(from: Expr, to: Expr, unreadable: Label): void {
     const { code, room, low, high, shift } = this;
-    code.when(or(or(ltu(from, low), gtu(to, high)), gtu(from, to)), () => {
-      // A read that runs past the stack's top is slow, so it keeps to whole pages. A system call is worth two.
+    code.block((covered) => {
+      code.jumpIf(gtu(from, to), unreadable);
+      code.when(geu(from, low), () => code.jumpIf(leu(to, high), covered));
+      // A read that runs past the stack's top is slow, so it keeps to whole pages.
       const page = code.let(and(from, -PAGE_SIZE));
-      code.set(low, shift ? page : select(gtu(to, add(page, PAGE_SIZE)), from, page));
-      code.set(high, add(low, code.call("readUserPrefix", room, shift ? WINDOW_LIMIT : PAGE_SIZE, low)));
-      if (shift) code.set(shift, sub(room, low));
-      code.jumpIf(or(gtu(to, high), gtu(from, to)), unreadable);
+      const straddles = gtu(to, add(page, PAGE_SIZE));
+      code.set(low, shift ? page : select(straddles, from, page));
+      const read = (service: Service) => (): void =>
+        code.set(high, add(low, code.call(service, room, shift ? WINDOW_LIMIT : PAGE_SIZE, low)));
+      if (shift) {
+        code.when(straddles, read("readUserPrefix"), read("readUserPart"));
+        code.set(shift, sub(room, low));
+      } else read("readUserPrefix")();
+      code.jumpIf(gtu(to, high), unreadable);
     });
   }
 

@@ -10,7 +10,7 @@ import { PAYLOAD_LIMIT } from "../../model/payload.ts";
 import type { Hit } from "../hit.ts";
 import type { Code, Variable } from "../ir/code.ts";
 import type { Label } from "../ir/statements.ts";
-import { add, and, at, below, eq, gtu, leu, ltu, or, shared, shl, shr, sub, word } from "../ir/words.ts";
+import { add, and, at, below, eq, gtu, leu, ltu, ne, or, shared, shl, shr, sub, word } from "../ir/words.ts";
 import { Control, type Layout, MEGABYTE, SlotEntry, type SlotRegion } from "../memory/layout.ts";
 import { ringOf, send } from "../memory/ring.ts";
 import { withScratch } from "../memory/scratch.ts";
@@ -86,18 +86,14 @@ function savedAt(register: number): number {
   return REGISTERS_AT + 8 * register;
 }
 
-function append({ code, room, end, digest }: Unwinding, value: Expr): void {
+function append({ code, room, end }: Unwinding, value: Expr): void {
   code.store(add(room, below(end, LINK_RANGE)), 0, value);
   code.set(end, add(end, 8));
-  digest.add(value);
 }
 
 /** An engine that runs in the process holds it while a library comes or goes, and needs no stamps. */
-function stampAt({ code, pid, digest }: Unwinding, layout: Layout, address: Expr): Expr {
-  if (layout.traits.inProcess) return word(0);
-  const stamp = code.let(at(shared(stampsOf(layout).offset, stampIndex(pid, address), 8)));
-  digest.add(stamp);
-  return stamp;
+function stampAt({ pid }: Unwinding, layout: Layout, address: Expr): Expr {
+  return layout.traits.inProcess ? word(0) : at(shared(stampsOf(layout).offset, stampIndex(pid, address), 8));
 }
 
 function unwind(unwinding: Unwinding, layout: Layout, stuck: Label): void {
@@ -108,15 +104,21 @@ function unwind(unwinding: Unwinding, layout: Layout, stuck: Label): void {
   const inside = code.mutable(at(room, savedAt(X86.ip)));
   const window = new StackWindow(code, add(room, WINDOW_AT), sp, layout.traits.inProcess === true);
   append(unwinding, inside);
-  code.count(USER_FRAME_LIMIT - 1, 1, (_, done) => {
-    const rule = find(code, rules, code.let(ruleKey(pid, inside, stampAt(unwinding, layout, inside))), stuck);
+  code.count(USER_FRAME_LIMIT, 1, (depth, done) => {
+    const key = code.let(ruleKey(pid, inside, stampAt(unwinding, layout, inside)));
+    unwinding.digest.add(key);
+    code.jumpIf(eq(depth, USER_FRAME_LIMIT - 1), done);
+    const rule = find(code, rules, key, stuck);
     const base = code.let(at(rule, Rule.base, 1));
-    code.jumpIf(eq(base, RuleBase.unknown), stuck);
-    code.jumpIf(eq(base, RuleBase.outermost), done);
-    const frame = code.let(add(select(eq(base, RuleBase.bp), bp, sp), at(rule, Rule.offset, 4)));
+    const frame = code.mutable(add(sp, at(rule, Rule.offset, 4)));
+    code.when(ne(base, RuleBase.sp), () => {
+      code.jumpIf(eq(base, RuleBase.unknown), stuck);
+      code.jumpIf(eq(base, RuleBase.outermost), done);
+      code.when(eq(base, RuleBase.bp), () => code.set(frame, add(bp, at(rule, Rule.offset, 4))));
+    });
+    code.jumpIf(leu(frame, sp), stuck);
     const savedBp = code.let(at(rule, Rule.savedBp, 2));
     const lowest = code.let(sub(frame, select(savedBp, savedBp, word(8))));
-    code.jumpIf(leu(frame, sp), stuck);
     window.cover(lowest, frame, stuck);
     const caller = code.let(window.word(sub(frame, 8)));
     code.jumpIf(eq(caller, 0), done);

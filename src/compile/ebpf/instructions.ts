@@ -32,6 +32,8 @@ export type Service =
   | "readKernelText"
   /** `(to, size, from)`: copies from user memory as far as it is readable, and gives how far that was. */
   | "readUserPrefix"
+  /** The same, but it stops at the end of the first page unless going on is cheap. */
+  | "readUserPart"
   /** `(to, size)`: the kernel's return addresses, innermost first. Gives their size, or 0 in user code. */
   | "kernelStack"
   /**

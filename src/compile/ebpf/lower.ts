@@ -26,19 +26,20 @@ function without(registers: readonly Register[], ...taken: Operand[]): Registers
 }
 
 export function lower(procedure: Procedure): Routine {
-  const { body, read } = prune(procedure.body);
+  const { body, reads } = prune(procedure.body);
   const frame = layOutFrame(body, procedure.storage);
-  return { code: new Lowering(procedure, frame, read).statements(body, 0), frameSize: frame.size };
+  return { code: new Lowering(procedure, frame, reads).statements(body, 0), frameSize: frame.size };
 }
 
 class Lowering {
   private code: Instruction[] = [];
   private labels: number;
+  private kept: { readonly id: number; readonly src: Register; readonly store: Instruction } | undefined;
 
   constructor(
     private readonly procedure: Procedure,
     private readonly frame: Frame,
-    private readonly read: ReadonlySet<number>,
+    private readonly reads: ReadonlyMap<number, number>,
   ) {
     this.labels = procedure.labels;
   }
@@ -108,8 +109,22 @@ class Lowering {
   }
 
   private keep(id: number, src: Register): void {
-    if (!this.read.has(id)) return;
-    this.emit({ op: "store", size: 8, base: FRAME_POINTER, offset: this.frame.offsets.get(id)!, src });
+    if (!this.reads.has(id)) return;
+    const store = { op: "store", size: 8, base: FRAME_POINTER, offset: this.frame.offsets.get(id)!, src } as const;
+    this.emit(store);
+    this.kept = { id, src, store };
+  }
+
+  /** What was just kept is still in its register, and needs no keeping if this is its only use. */
+  private fetch(id: number, dst: Register): void {
+    const { kept } = this;
+    if (kept?.id !== id || this.code.at(-1) !== kept.store) {
+      this.emit({ op: "load", size: 8, dst, base: FRAME_POINTER, offset: this.frame.offsets.get(id)! });
+      return;
+    }
+    this.kept = undefined;
+    if (this.reads.get(id) === 1) this.code.pop();
+    if (dst !== kept.src) this.emit({ op: "alu", operation: "mov", dst, src: kept.src });
   }
 
   private branch(test: Expr, target: Label, registers: Registers): void {
@@ -165,7 +180,7 @@ class Lowering {
         if (this.procedure.storage[expr.id]?.kind === "buffer") {
           this.emit({ op: "alu", operation: "mov", dst, src: FRAME_POINTER });
           this.emit({ op: "alu", operation: "add", dst, src: { immediate: offset } });
-        } else this.emit({ op: "load", size: 8, dst, base: FRAME_POINTER, offset });
+        } else this.fetch(expr.id, dst);
         return;
       }
       case "load":

@@ -20,27 +20,30 @@ function reachable(body: readonly Statement[], targets: Set<Label>): Statement[]
   return kept;
 }
 
-function noteReads(body: readonly Statement[], read: Set<number>): void {
+function noteReads(body: readonly Statement[], reads: Map<number, number>): void {
   for (const statement of body) {
-    if (statement.op === "loop") noteReads(statement.body, read);
+    if (statement.op === "loop") noteReads(statement.body, reads);
     for (const operand of operandsOf(statement)) {
-      walk(operand, (node) => void (node.op === "variable" && read.add(node.id)));
+      walk(operand, (node) => void (node.op === "variable" && reads.set(node.id, (reads.get(node.id) ?? 0) + 1)));
     }
   }
 }
 
 /** Backwards, so that what only dropped statements read is dropped too. */
-function used(body: readonly Statement[], read: Set<number>): Statement[] {
+function used(body: readonly Statement[], reads: Map<number, number>): Statement[] {
   const kept: Statement[] = [];
   for (const statement of body.toReversed()) {
-    if (statement.op === "set" && !read.has(statement.id)) continue;
-    noteReads([statement], read);
-    kept.push(statement.op === "loop" ? { op: "loop", body: used(statement.body, read) } : statement);
+    if (statement.op === "set" && !reads.has(statement.id)) continue;
+    noteReads([statement], reads);
+    kept.push(statement.op === "loop" ? { op: "loop", body: used(statement.body, reads) } : statement);
   }
   return kept.reverse();
 }
 
-export function prune(body: readonly Statement[]): { body: Statement[]; read: ReadonlySet<number> } {
-  const read = new Set<number>();
-  return { body: used(reachable(body, new Set()), read), read };
+/** `reads` has the number of places that read each variable. */
+export function prune(body: readonly Statement[]): { body: Statement[]; reads: ReadonlyMap<number, number> } {
+  const kept = used(reachable(body, new Set()), new Map());
+  const reads = new Map<number, number>();
+  noteReads(kept, reads);
+  return { body: kept, reads };
 }

@@ -45,10 +45,14 @@ function seek(code: Code, table: SlotRegion, key: Expr, index: Variable, missing
 
 /** Gives a pointer to the key's entry. */
 export function find(code: Code, table: SlotRegion, key: Expr, missing: Label): Expr {
-  const index = code.mutable(homeOf(table, key));
+  const home = code.let(entryAt(table, homeOf(table, key)));
+  const elsewhere = (): Expr => {
+    const index = code.mutable(homeOf(table, key));
+    seek(code, table, key, index, missing);
+    return entryAt(table, index);
+  };
   // Most keys are at home, and in the kernel a loop costs a call.
-  code.when(ne(at(entryAt(table, index), SlotEntry.key), key), () => seek(code, table, key, index, missing));
-  return code.let(entryAt(table, index));
+  return code.either(ne(at(home, SlotEntry.key), key), elsewhere, home);
 }
 
 /** Gives the key's entry, and whether it was there. If not, it holds what its last owner left. */

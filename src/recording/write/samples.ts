@@ -129,7 +129,8 @@ export class SampleWriter {
     const { data: bytes, words } = this.output.buffer;
     const { id, rendered } = this.events[batch.format[hit]!]!;
     const stack = this.stacks?.stored(batch.stacks?.[hit]);
-    const raw = from + 1 + (stack ? stack.chain.copy(bytes, from << 2) >> 2 : 0);
+    if (stack) words.set(stack.chain, from);
+    const raw = from + 1 + (stack?.chain.length ?? 0);
     words[raw] = id;
     words[raw + 1] = batch.threads[batch.thread[hit]!]!.tid;
     const [start, size] = [batch.offset[hit]!, batch.size[hit]!];

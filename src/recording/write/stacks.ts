@@ -2,21 +2,21 @@
 import type { HitBatch, Stack, StackFrame } from "../../model/records.ts";
 import { StackLimit } from "../additions.ts";
 import { ChainContext, WORD } from "../layout.ts";
-import { encodeAddition, u64 } from "./encode.ts";
+import { encodeAddition } from "./encode.ts";
 import type { OutputFile } from "./output.ts";
 
 export interface StoredStack {
   /** 0 is no stack. */
   readonly id: number;
-  /** The count, and then the addresses. */
-  readonly chain: Buffer;
+  /** The count, and then the addresses, each as two words. */
+  readonly chain: Int32Array;
 }
 
 /** Twice what perf shows, and few enough to fit beside the largest payload. */
 const CHAIN_LIMIT = 256;
 
 export class StackTable {
-  private readonly none: StoredStack = { id: 0, chain: u64(0) };
+  private readonly none: StoredStack = { id: 0, chain: callChain([]) };
   private stacks = new WeakMap<Stack, StoredStack>();
   private readonly frames = new Map<string, number>();
   /** Saves making a key for a frame that comes as the same object again. */
@@ -69,7 +69,7 @@ export class StackTable {
 }
 
 /** perf finds inlined frames by itself, and needs telling where the kernel's addresses end. */
-function callChain(stack: Stack): Buffer {
+function callChain(stack: Stack): Int32Array {
   const chain: number[] = [];
   let context = 0;
   for (const { address, inlined } of stack) {
@@ -79,10 +79,10 @@ function callChain(stack: Stack): Buffer {
     context = own;
     chain.push(address);
   }
-  const bytes = Buffer.allocUnsafe(8 * (chain.length + 1));
-  [chain.length, ...chain].forEach((word, index) => {
-    bytes.writeUInt32LE(word >>> 0, 8 * index);
-    bytes.writeInt32LE(Math.floor(word / WORD), 8 * index + 4);
+  const words = new Int32Array(2 * (chain.length + 1));
+  [chain.length, ...chain].forEach((value, index) => {
+    words[2 * index] = value;
+    words[2 * index + 1] = Math.floor(value / WORD);
   });
-  return bytes;
+  return words;
 }

@@ -44,6 +44,7 @@ const FUNCTIONS = [
   "readUser",
   "readUserText",
   "readUserPrefix",
+  "readUserPart",
   "request",
   "watchSyscall",
   "watchLoader",

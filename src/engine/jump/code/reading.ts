@@ -41,10 +41,14 @@ export function forgetPages(code: Assembler): void {
   for (const register of KNOWN_PAGES) code.set(register, 0);
 }
 
-/** `copy(to, size, from)` gives 0 and keeps its arguments. The direction flag may be set, so no `rep movsb`. */
+/** From this size on, `rep movsb` repays saving the direction flag, which may be set. */
+const LONG_COPY = 384;
+
+/** `copy(to, size, from)` gives 0 and keeps its arguments. */
 function emitCopy({ code, functions }: Context): void {
-  const [bytes, done] = [new Label(), new Label()];
+  const [bytes, long, done] = [new Label(), new Label(), new Label()];
   code.bind(functions.copy);
+  code.branch("ae", rsi, imm(LONG_COPY), long);
   code.set(rcx, 0);
   const words = code.bind();
   code.lea(rax, at(rcx, 8));
@@ -59,6 +63,12 @@ function emitCopy({ code, functions }: Context): void {
   code.store(indexed(rdi, rcx), rax, 1);
   code.op("add", rcx, imm(1));
   code.jump(bytes);
+  code.bind(long);
+  framed(code, [rdi, rsi], 0, () => {
+    code.load(rcx, rsi);
+    code.load(rsi, rdx);
+    code.emit("pushf", "cld", "repMovsb", "popf");
+  });
   code.bind(done);
   code.set(rax, 0);
   code.emit("ret");
@@ -97,10 +107,10 @@ function emitThroughKernel({ code, functions }: Context): void {
  * `(to, size, from)` copies some of the bytes, and gives how many: 0 only if the first is unreadable. Asking
  * and then loading is safe only while no other thread can unmap the page in between.
  */
-function emitPart(context: Context): Label {
+function emitPart(context: Context): void {
   const { code, functions } = context;
   const [direct, sized, threaded, none] = [new Label(), new Label(), new Label(), new Label()];
-  const start = code.bind();
+  code.bind(functions.readUserPart);
   code.load(rax, rdx);
   code.op("xor", rax, rsp);
   code.branch("b", rax, imm(PAGE_SIZE), direct);
@@ -135,7 +145,6 @@ function emitPart(context: Context): Label {
   code.bind(threaded);
   jumpIfForbidden(code, rcx, Forbidden.copying, none);
   emitThroughKernel(context);
-  return start;
 }
 
 /** Keeps `to` in r8, `from` in r9, the size in rbp, and how much is done in rbx. */
@@ -160,19 +169,19 @@ function emitRest({ code }: Context, finished: Label): void {
   code.lea(rdx, indexed(r9, rbx));
 }
 
-function emitPrefix(context: Context, part: Label): void {
+function emitPrefix(context: Context): void {
   const { code } = context;
   const done = new Label();
   const more = code.bind();
   emitRest(context, done);
-  code.call(part);
+  code.call(context.functions.readUserPart);
   code.op("add", rbx, rax);
   code.branch("ne", rax, imm(0), more);
   code.bind(done);
   code.load(rax, rbx);
 }
 
-function emitText(context: Context, part: Label): void {
+function emitText(context: Context): void {
   const { code } = context;
   const [sized, ended, done] = [new Label(), new Label(), new Label()];
   code.op("sub", rbp, imm(1));
@@ -184,7 +193,7 @@ function emitText(context: Context, part: Label): void {
   code.branch("be", rsi, imm(FIRST_TEXT), sized);
   code.set(rsi, FIRST_TEXT);
   code.bind(sized);
-  code.call(part);
+  code.call(context.functions.readUserPart);
   code.lea(rcx, indexed(rax, rbx));
   code.op("sub", rax, imm(1));
   code.jumpIf(Condition.s, done);
@@ -204,11 +213,11 @@ export function emitReading(context: Context): void {
   const { code, functions } = context;
   emitCopy(context);
   emitReadable(context);
-  const part = emitPart(context);
-  emitReader(context, functions.readUserPrefix, () => emitPrefix(context, part));
-  emitReader(context, functions.readUserText, () => emitText(context, part));
+  emitPart(context);
+  emitReader(context, functions.readUserPrefix, () => emitPrefix(context));
+  emitReader(context, functions.readUserText, () => emitText(context));
   emitReader(context, functions.readUser, () => {
-    emitPrefix(context, part);
+    emitPrefix(context);
     code.op("sub", rax, rbp);
   });
 }

@@ -33,7 +33,7 @@ import { emitRegister, type Frame, needsAllFlags } from "./registers.ts";
 const HOMES: readonly Gpr[] = [rax, rdi, rsi, rdx, r8, r9];
 const FRAME_POINTER = 10;
 const SERVICE_REGISTERS = [rcx, rdx, rsi, rdi];
-const READERS: readonly Service[] = ["readUser", "readUserText", "readUserPrefix"];
+const READERS: readonly Service[] = ["readUser", "readUserText", "readUserPrefix", "readUserPart"];
 /** The segment whose limit Linux sets to the number of the CPU. */
 const CPU_SELECTOR = 0x7b;
 

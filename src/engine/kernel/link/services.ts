@@ -176,6 +176,7 @@ export const SERVICES: Readonly<Record<Service, (writer: Writer) => void>> = {
   readUserText,
   readKernelText,
   readUserPrefix,
+  readUserPart: readUserPrefix,
   kernelStack,
   userRegisters,
   clock,
