@@ -4,7 +4,7 @@ import { Fault, type Field } from "../model/payload.ts";
 import { type ByteWriter, Literal } from "./bytes.ts";
 import { DirectWriter } from "./direct.ts";
 import { escapeText, quoteJson } from "./escape.ts";
-import { toJson } from "./json.ts";
+import { jsonMembers, toJson } from "./json.ts";
 import { remembering } from "./lines.ts";
 import { FieldDecoder } from "./recurring.ts";
 import type { Paint } from "./terminal.ts";
@@ -19,6 +19,9 @@ interface Step {
   readonly decoder: FieldDecoder;
   readonly literalOf: (decoded: DecodedValues) => Literal;
 }
+
+/** As further members of a JSON record. */
+export const notesBytes = remembering((notes: Notes) => new Literal(`,${jsonMembers(notes)}`));
 
 export class FieldWriter {
   private readonly steps: readonly Step[];
@@ -69,9 +72,9 @@ export class FieldWriter {
     return new FieldWriter(fields, false, label);
   }
 
-  /** Gives what is absent or was cut, if anything is. */
-  write(out: ByteWriter, data: Buffer, start: number, size: number): Notes | undefined {
-    let notes: Notes | undefined;
+  /** Gives what is absent or was cut, if anything is, added to `earlier`. */
+  write(out: ByteWriter, data: Buffer, start: number, size: number, earlier?: Notes): Notes | undefined {
+    let notes = earlier;
     const { steps } = this;
     for (let index = 0; index < steps.length; index++) {
       const step = steps[index]!;

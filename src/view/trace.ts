@@ -1,11 +1,11 @@
 /** `sonde trace`: one line for each hit. */
 
-import { type Notes, readAmount } from "../model/decode.ts";
+import { readAmount } from "../model/decode.ts";
 import type { Format } from "../model/payload.ts";
 import type { HitBatch, RecordStream, Stack, StreamHeader } from "../model/records.ts";
 import { formatDuration } from "../model/units.ts";
 import { Literal } from "./bytes.ts";
-import { FieldWriter } from "./fields.ts";
+import { FieldWriter, notesBytes } from "./fields.ts";
 import { jsonMembers, placeFields, stackFields, toJson } from "./json.ts";
 import { siteLabels } from "./labels.ts";
 import { pad, widthOf } from "./layout.ts";
@@ -32,7 +32,6 @@ function jsonPrinter({ formats, origin }: StreamHeader, out: Output): (batch: Hi
   });
   const layoutOf = perFormat((index) => layOut(formats[index]!));
   const stamp = Stamp.json(out, origin, ',"values":{');
-  const notesBytes = remembering((notes: Notes) => new Literal(`,${jsonMembers(notes)}`));
   const durationLabel = new Literal(',"duration":');
   const stackBytes = remembering((stack: Stack) => new Literal(`,"stack":${toJson(stackFields(stack))}`));
   return ({ length, format, time, thread, threads, offset, size, data, stacks }) => {

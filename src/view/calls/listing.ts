@@ -1,13 +1,13 @@
 /** `sonde graph --calls`: each call by itself, with its arguments, result and duration. */
 
-import { type DecodedValues, decodeValues, withNotes } from "../../model/decode.ts";
+import type { Notes } from "../../model/decode.ts";
 import { shortName } from "../../model/names.ts";
-import type { HitBatch, StreamHeader } from "../../model/records.ts";
+import type { StreamHeader } from "../../model/records.ts";
 import { formatDuration } from "../../model/units.ts";
 import { ByteWriter, Literal } from "../bytes.ts";
 import { escapeText } from "../escape.ts";
-import { FieldWriter } from "../fields.ts";
-import { jsonMembers, toJson } from "../json.ts";
+import { FieldWriter, notesBytes } from "../fields.ts";
+import { toJson } from "../json.ts";
 import { perFormat, remembering, Stamp } from "../lines.ts";
 import type { Output } from "../output.ts";
 import type { Call } from "./call.ts";
@@ -17,6 +17,7 @@ import { type CallNode, CallTree, selfTime } from "./tree.ts";
 
 const DURATION_WIDTH = 8;
 const DEEPEST_INDENT = 60;
+const [COMMA, CLOSING_BRACE] = [0x2c, 0x7d];
 
 /** `settle` prints what is being held back in case the next hit completes it. */
 export type Listing<Data> = CallListener<Data> & { settle(): void };
@@ -78,9 +79,11 @@ export function textListing({ formats }: StreamHeader, out: Output): Listing<nev
   };
 }
 
+/** A call's values are printed when it ends, so its entry's payload is kept. */
 interface Entered {
   readonly node: CallNode;
-  readonly decoded: DecodedValues;
+  readonly format: number;
+  readonly payload: Buffer;
 }
 
 /** A `call` record for each call, when it ends. */
@@ -90,26 +93,49 @@ export function jsonListing({ formats, origin }: StreamHeader, out: Output): Lis
   const headOf = remembering(
     (node: CallNode) => new Literal(`{"type":"call","path":${toJson(node.path())},"count":1,"time":`),
   );
-  const decode = ({ format, data, offset, size }: HitBatch, hit: number) =>
-    decodeValues(formats[format[hit]!]!.fields, data, offset[hit]!, size[hit]!);
-  const print = (call: Call<Entered>, members: object): void => {
+  const labels = { total: new Literal('"total":'), self: new Literal(',"self":'), values: new Literal(',"values":{') };
+  const fieldsOf = perFormat((index) => FieldWriter.json(formats[index]!.fields));
+  // Where both ends have a name, the return's value stands.
+  const onlyAtEntry = perFormat((exit) => {
+    const names = new Set(formats[exit]!.fields.map(({ name }) => name));
+    return perFormat((entry) => FieldWriter.json(formats[entry]!.fields.filter(({ name }) => !names.has(name))));
+  });
+  const begin = (call: Call<Entered>): void => {
     out.put(headOf(call.data!.node));
     stamp.write(call.start, call.thread);
-    out.line(`${jsonMembers(members)}}`);
+  };
+  const end = (notes: Notes | undefined): void => {
+    out.byte(CLOSING_BRACE);
+    if (notes) out.put(notesBytes(notes));
+    out.byte(CLOSING_BRACE);
+    out.endLine();
   };
   return {
     settle() {},
-    enter(call, batch, hit) {
-      call.data = { node: tree.enter(call, call.parent?.data?.node), decoded: decode(batch, hit) };
+    enter(call, { format, data, offset, size }, hit) {
+      const payload = Buffer.allocUnsafe(size[hit]!);
+      for (let at = 0, from = offset[hit]!; at < payload.length; at++) payload[at] = data[from + at]!;
+      call.data = { node: tree.enter(call, call.parent?.data?.node), format: format[hit]!, payload };
     },
-    leave(call, total, batch, hit) {
-      print(call, { total, self: selfTime(call, total), ...joinValues(call.data!.decoded, decode(batch, hit)) });
+    leave(call, total, { format, data, offset, size }, hit) {
+      const { format: entry, payload } = call.data!;
+      begin(call);
+      out.put(labels.total);
+      out.integer(total);
+      out.put(labels.self);
+      out.integer(selfTime(call, total));
+      out.put(labels.values);
+      const start = out.at;
+      const first = onlyAtEntry(format[hit]!)(entry).write(out, payload, 0, payload.length);
+      if (out.at > start && formats[format[hit]!]!.fields.length > 0) out.byte(COMMA);
+      end(fieldsOf(format[hit]!).write(out, data, offset[hit]!, size[hit]!, first));
     },
-    abandon: (call) => print(call, { unfinished: 1, ...call.data!.decoded }),
+    abandon(call) {
+      const { format, payload } = call.data!;
+      begin(call);
+      out.text('"unfinished":1');
+      out.put(labels.values);
+      end(fieldsOf(format).write(out, payload, 0, payload.length));
+    },
   };
-}
-
-/** The values of both ends of a call. Where both have a name, the return's stands. */
-function joinValues(entry: DecodedValues, exit: DecodedValues): DecodedValues {
-  return { values: { ...entry.values, ...exit.values }, ...withNotes(withNotes(undefined, entry), exit) };
 }
