@@ -1,13 +1,13 @@
 /** Where results go: buffered, synchronous writes to a file or to the standard output that COMMAND shares. */
 import fs from "node:fs";
 import { NO_DESCRIPTORS, SondeError } from "../model/errors.ts";
+import { systemReason, whenReady } from "../model/system.ts";
 import { ByteWriter } from "./bytes.ts";
 import { isTerminal, type Paint, paintFor, type TerminalSize, terminalSize, USUAL_SIZE } from "./terminal.ts";
 
 const STANDARD_OUTPUT = 1;
 const STANDARD_ERROR = 2;
 const FLUSH_AT = 1 << 16;
-const RETRY_MILLISECONDS = 2;
 
 /** A view gives its output whole lines, so that they do not mix with COMMAND's. */
 export class Output extends ByteWriter implements Disposable {
@@ -52,16 +52,12 @@ export class Output extends ByteWriter implements Disposable {
 
   private writeSome(from: number, to: number): number {
     try {
-      return fs.writeSync(this.descriptor, this.buffer, from, to - from);
+      return whenReady(() => fs.writeSync(this.descriptor, this.buffer, from, to - from));
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
-      // Whoever shares the descriptor may have made it non-blocking.
-      if (code === "EAGAIN") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_MILLISECONDS);
-      else {
-        this.closed = true;
-        const readerLeft = code === "EPIPE" || code === "ECONNRESET" || (code === "EIO" && this.terminal);
-        if (!readerLeft && this.descriptor !== STANDARD_ERROR) throw cannotWrite(this.name, error);
-      }
+      this.closed = true;
+      const readerLeft = code === "EPIPE" || code === "ECONNRESET" || (code === "EIO" && this.terminal);
+      if (!readerLeft && this.descriptor !== STANDARD_ERROR) throw cannotWrite(this.name, error);
       return 0;
     }
   }
@@ -76,12 +72,11 @@ export class Output extends ByteWriter implements Disposable {
 }
 
 function cannotWrite(name: string, error: unknown): SondeError {
-  const { code, message } = error as NodeJS.ErrnoException;
+  const { code } = error as NodeJS.ErrnoException;
   if (code === "EMFILE") return new SondeError(`cannot write ${name}: ${NO_DESCRIPTORS.cause}`, NO_DESCRIPTORS.next);
-  const cause = /^\w+: ([^,]+)/.exec(message)?.[1] ?? message;
   const full = code === "ENOSPC" || code === "EDQUOT";
   return new SondeError(
-    `cannot write ${name}: ${cause}`,
+    `cannot write ${name}: ${systemReason(error)}`,
     `${full ? "Free some space, or name" : "Name"} another file with -o.`,
   );
 }

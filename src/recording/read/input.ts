@@ -1,7 +1,7 @@
 /** Bytes that can be read at any position: a file, or a stream of which only the part still needed is kept. */
 import fs from "node:fs";
 import { SondeError } from "../../model/errors.ts";
-import { systemReason, whenReady } from "../system.ts";
+import { systemReason, whenReady } from "../../model/system.ts";
 
 export interface Input extends Disposable {
   /** Reads some bytes to the start of `target`, and gives their number: 0 only at the end. */

@@ -4,7 +4,7 @@
  */
 import fs from "node:fs";
 import { SondeError } from "../../model/errors.ts";
-import { RETRY_MILLISECONDS, systemReason } from "../system.ts";
+import { RETRY_MILLISECONDS, systemReason } from "../../model/system.ts";
 
 const OWNER_ONLY = 0o600;
 const STANDARD_OUTPUT = 1;

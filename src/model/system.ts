@@ -1,8 +1,8 @@
-/** Blocking reads on descriptors that others opened, and system errors in plain words. */
+/** Blocking reads and writes on descriptors that others opened, and system errors in plain words. */
 
 export const RETRY_MILLISECONDS = 2;
 
-/** Repeats a read until it can be done: an inherited pipe may be in non-blocking mode. */
+/** Repeats a transfer until it can be done: an inherited pipe may be in non-blocking mode. */
 export function whenReady(transfer: () => number): number {
   for (;;) {
     try {
