@@ -4,6 +4,7 @@ import path from "node:path";
 import type { Binary } from "../binary/binary.ts";
 import { formatAddress } from "../model/address.ts";
 import { SondeError } from "../model/errors.ts";
+import { groupBy } from "../model/groups.ts";
 import { didYouMean, nearest } from "../model/nearest.ts";
 import type { FunctionPoint, Point } from "../model/probe.ts";
 import { instancesNamed, isFunctionSymbol } from "./functions/find.ts";
@@ -84,14 +85,20 @@ function missingFunction(
 }
 
 function nearestFunctions(searched: readonly Binary[], wanted: string): string[] {
+  const part = lastPart(wanted);
+  // One slip leaves a half of the name whole, so symbols that have one are demangled first.
+  const halves = [part.slice(0, part.length >> 1), part.slice(part.length >> 1)];
+  const isLikelier = (name: string): boolean => halves.some((half) => name.includes(half));
   let demangled = 0;
   const names = searched.map((binary) => {
     const symbols = binary.symbols.all().filter((symbol) => isFunctionSymbol(binary, symbol));
-    const affordable = symbols.filter(({ name }) => !isMangled(name) || demangled++ < DEMANGLE_LIMIT);
+    const byLikelihood = groupBy(symbols, ({ name }) => isLikelier(name));
+    const affordable = [true, false]
+      .flatMap((likelier) => byLikelihood.get(likelier) ?? [])
+      .filter(({ name }) => !isMangled(name) || demangled++ < DEMANGLE_LIMIT);
     return affordable.map(({ name }) => withoutGenerics(nameOfSymbol(name, binary.go).name));
   });
   // An inlined function has no symbol, but is likely to start or end as the name does.
-  const part = lastPart(wanted);
   const similar = (name: string) =>
     Math.abs(name.length - part.length) < 3 && (name[0] === part[0] || name.at(-1) === part.at(-1));
   const find = (candidates: readonly string[]): string[] => {

@@ -176,7 +176,10 @@ export class Entry implements Die {
   }
 
   get parent(): Entry | undefined {
-    if (!this.knownParent) entryHolding(this.unit, this.offset);
+    if (!this.knownParent) {
+      entryHolding(this.unit, this.offset);
+      this.knownParent = this.unit.entryAt(this.offset).knownParent;
+    }
     return this.knownParent;
   }
 

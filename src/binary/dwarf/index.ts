@@ -13,7 +13,7 @@ import { DwarfFile } from "./file.ts";
 import { confirmed, type Guess } from "./guesses.ts";
 import { guessesNamed, isInstanceOf, type NameQuery } from "./names.ts";
 import { walk } from "./tree.ts";
-import type { Dwarf, LineRow, Unit } from "./types.ts";
+import type { Die, Dwarf, LineRow, Unit } from "./types.ts";
 import type { DwarfUnit } from "./unit.ts";
 
 const TYPE_TAGS = [
@@ -127,14 +127,20 @@ export class DwarfIndex implements Dwarf {
     );
   }
 
-  functionsWhere(test: (name: string) => boolean, units: readonly Unit[] = this.units()): readonly Entry[] {
+  functionsWhere(
+    test: (name: string, origin: Die) => boolean,
+    units: readonly Unit[] = this.units(),
+  ): readonly Entry[] {
     const found: Entry[] = [];
-    const verdicts = new Map<string, boolean>();
+    const passes = (origin: Entry): boolean => origin.name !== undefined && test(origin.name, origin);
+    const verdicts = new Map<Entry, boolean>();
     for (const unit of units as readonly DwarfUnit[]) {
       walk(unit, FUNCTION_TAGS, (abbreviation, offset, attributes) => {
+        if (!abbreviation.hasCode) return;
         // Not `entryAt`, which would keep the millions that fail.
-        const name = abbreviation.hasCode ? new Entry(unit, offset, abbreviation, attributes).name : undefined;
-        if (name === undefined || !remembered(verdicts, name, test)) return;
+        const passing = new Entry(unit, offset, abbreviation, attributes);
+        const { origin } = passing;
+        if (!(origin === passing ? passes(origin) : remembered(verdicts, origin, passes))) return;
         const entry = unit.entryAt(offset);
         if (entry.entry !== undefined) found.push(entry);
       });
@@ -219,7 +225,7 @@ function* leadingImports(unit: DwarfUnit): Iterable<Entry> {
   }
 }
 
-function remembered<Value>(known: Map<string, Value>, key: string, make: (key: string) => Value): Value {
+function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: (key: Key) => Value): Value {
   let value = known.get(key);
   if (value === undefined) {
     value = make(key);

@@ -15,7 +15,7 @@ export interface Dwarf {
    */
   functionsNamed(name: string): readonly Die[];
   /** The same for each DW_AT_name that passes. It walks everything, or the given units. */
-  functionsWhere(test: (name: string) => boolean, units?: readonly Unit[]): readonly Die[];
+  functionsWhere(test: (name: string, origin: Die) => boolean, units?: readonly Unit[]): readonly Die[];
   /** Variables outside functions that have a location or a constant value, by unqualified name. */
   globalsNamed(name: string): readonly Die[];
   /** By unqualified name. */

@@ -97,7 +97,9 @@ export function instancesMatching(binary: Binary, text: string, quick = false): 
   const scoped = dwarf?.units().some(({ language }) => language === "c++" || language === "rust");
   // A name in a scope can match by its scope's name, but it must still end as the glob does.
   const ending = /[\w$]*$/.exec(glob)![0];
-  const dies = dwarf?.functionsWhere(scoped ? (name) => name.includes(ending) : matches) ?? [];
+  const mayMatch = (name: string, die: Die): boolean =>
+    name.includes(ending) && (name.includes(word) || (die.linkageName ?? die.qualifiedName ?? "").includes(word));
+  const dies = dwarf?.functionsWhere(scoped ? mayMatch : matches) ?? [];
   const matched = best([...fromSymbols, ...rateDies(binary, dies, asked)]);
   return quick ? matched : joined(binary, matched, dies);
 }
