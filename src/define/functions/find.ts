@@ -32,7 +32,9 @@ interface Query {
 }
 
 /** Words that a demangler prints, and that need not be in the symbol. */
-const UNSPELT = "std allocator basic_string basic_istream basic_ostream basic_iostream operator closure  lambda";
+const UNSPELT = `std allocator basic_string basic_istream basic_ostream basic_iostream char_traits operator closure lambda
+  unsigned short long float double bool void const volatile wchar_t char8_t char16_t char32_t __int128 nullptr
+  impl dyn mut str usize isize u8 u16 u32 u64 u128 i8 i16 i32 i64 i128 f32 f64`;
 
 /** `std`, and those of its classes that a mangled name gives as two letters, such as `So`. */
 const ABBREVIATED = /^(?:std|allocator|(?:basic_)?(?:string|istream|ostream|iostream))$/;
