@@ -2,7 +2,7 @@
 import path from "node:path";
 import { expect, test } from "vitest";
 import { needs } from "../support/needs.ts";
-import { scratch, shell } from "../support/run.ts";
+import { scratch, shell, sonde } from "../support/run.ts";
 import { compareCounts, countsOf, PYTHON } from "./oracles.ts";
 
 const IMAGES = path.join(import.meta.dirname, "programs/images.c");
@@ -37,6 +37,14 @@ test.for([
   expect(callsByGcov().filter(([name, calls]) => (hits.get(name) ?? 0) > calls)).toEqual([]);
   const exact = called.filter(([name, calls]) => hits.get(name) === calls);
   expect(exact.length / called.length).toBeGreaterThanOrEqual(share);
+});
+
+test("every function of Go's runtime can be planned, with inlined copies that have no row of their own", (context) => {
+  needs(context, "go");
+  const folder = scratch({ "empty.go": "package main\nfunc main() {}" });
+  shell(folder, "go build -o prog empty.go", { CGO_ENABLED: "0" });
+  const { status, stderr } = sonde(folder, ["count", "--dry-run", "runtime.*", "-x", "prog"]);
+  expect(status, stderr).toBe(0);
 });
 
 test("Go's library counts the same with inlining as without", (context) => {

@@ -107,8 +107,9 @@ function loopsPast(paths: Paths, { owners, rows, isOutside }: Region, start: Add
   };
   // Code that runs on from the site, with no way in from elsewhere, is in no loop without it.
   const first = new Set([start]);
+  const end = rows.at(-1)?.end ?? start;
   for (const at of first)
-    for (const next of paths.after(at)) if (next < rows.at(-1)!.end && paths.before(next).length === 1) first.add(next);
+    for (const next of paths.after(at)) if (next < end && paths.before(next).length === 1) first.add(next);
   const later = rows.map(({ address }) => address).filter((address) => !first.has(address));
   const again = reachedFrom(later);
   return later.some((row) => again.has(row) && reachedFrom([row]).has(row));
