@@ -38,7 +38,7 @@ function fromPackIn(folder: string): Compile | undefined {
   const index = new Uint32Array(INDEX_LENGTH);
   fs.readSync(descriptor, index);
   const size = fs.fstatSync(descriptor).size;
-  if (size !== index.at(-1)) return void fs.closeSync(descriptor);
+  if (size < index.byteLength || size !== index.at(-1)) return void fs.closeSync(descriptor);
   // Used again for each part, since fresh pages cost more than reading does.
   const bytes = Buffer.allocUnsafeSlow(size);
   return (part) => {

@@ -38,6 +38,17 @@ function trim(folder: string): void {
   }
 }
 
+/** Node 20's recursive `mkdir` never ends where a folder cannot be made for ENOENT, as in /proc. */
+export function makeFolder(folder: string): void {
+  if (fs.existsSync(folder)) return;
+  makeFolder(path.dirname(folder));
+  try {
+    fs.mkdirSync(folder, 0o700);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  }
+}
+
 /** Where to write a file until it is whole. Runs in two containers may share a cache and a process id. */
 export function partialName(file: string): string {
   return `${file}.${process.pid}.${Math.random().toString(36).slice(2)}`;
@@ -47,7 +58,7 @@ export function partialName(file: string): string {
 export function store(file: string, bytes: Buffer): void {
   const partial = partialName(file);
   try {
-    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    makeFolder(path.dirname(file));
     fs.writeFileSync(partial, bytes, { flag: "wx", mode: 0o600 });
     fs.renameSync(partial, file);
     trim(path.dirname(file));

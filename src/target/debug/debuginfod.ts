@@ -7,7 +7,7 @@ import { altIdOf } from "../../binary/elf/notes.ts";
 import { HeldSignals } from "../../linux/signals.ts";
 import { SondeError } from "../../model/errors.ts";
 import type { Notify } from "../../model/request.ts";
-import { cacheFolder, partialName } from "../cache.ts";
+import { cacheFolder, makeFolder, partialName } from "../cache.ts";
 import { fileBytes, statFile } from "../files.ts";
 import { download, type Outcome } from "./download.ts";
 
@@ -31,7 +31,7 @@ export function downloadedPath(id: string): string | undefined {
 function destination(id: string): string {
   try {
     const file = entryOf(id) ?? "";
-    fs.mkdirSync(file && path.dirname(file), { recursive: true, mode: 0o700 });
+    makeFolder(file && path.dirname(file));
     fs.accessSync(path.dirname(file), fs.constants.W_OK);
     return file;
   } catch {
