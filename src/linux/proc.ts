@@ -54,6 +54,11 @@ export function readStatus(pid: number | "self"): ReadonlyMap<string, string> {
   return new Map(Array.from(readProc(pid, "status").matchAll(/^(\w+):\s*(.*)$/gm), (match) => [match[1]!, match[2]!]));
 }
 
+/** This process's limit, in bytes. */
+export function lockedMemoryLimit(): number {
+  return Number(/^Max locked memory +(\d+)/m.exec(readProc("self", "limits"))?.[1] ?? Infinity);
+}
+
 function numbersIn(folder: string): number[] {
   return unlessEnded(() => fs.readdirSync(folder), [])
     .map(Number)

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { needs } from "../../support/needs.ts";
-import { jsonLines, scratch, shell, sonde } from "../../support/run.ts";
+import { AS_NOBODY, jsonLines, scratch, shell, sonde, sondeForAnyone } from "../../support/run.ts";
 
 const WAYS = String.raw`
 #include <string.h>
@@ -86,6 +86,15 @@ test.for([
 test("a forked child that makes such an exec is caught up with", (context) => {
   needs(context, "root");
   expect(count("jump", "./through child ./leaf wait")).toMatchObject({ hits: 2, lost: 1 });
+});
+
+test("under a low limit on locked memory, an ordinary user's is left to the program", (context) => {
+  needs(context, "root", "setpriv");
+  const words = [...AS_NOBODY, ...sondeForAnyone(), "count", "--engine", "jump", "-x", "leaf", "step", "--"];
+  const script = `ulimit -l 64; ${words.join(" ")} sh -c 'cat /proc/$PPID/maps'`;
+  const maps = shell(folder, script);
+  expect(maps).toContain("koffi");
+  expect(maps).not.toContain("[perf_event]");
 });
 
 test("what a Go program starts is loss to the jump engine, so auto avoids it", (context) => {

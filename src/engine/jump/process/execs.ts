@@ -1,11 +1,22 @@
 /** The kernel's own account of the execs that a process and its descendants make, from perf events on them. */
-import type { PerfFlag } from "../../../linux/perf-event.ts";
+import { onlineCpus, type PerfFlag } from "../../../linux/perf-event.ts";
 import { CpuRings } from "../../../linux/perf-ring.ts";
+import { lockedMemoryLimit } from "../../../linux/proc.ts";
 import { SystemError } from "../../../linux/syscall.ts";
+import { PAGE_SIZE } from "../../../model/address.ts";
 import { CommRecord, ForkRecord, Misc, RecordHeader, RecordType } from "../../../model/perf-records.ts";
 
-/** Room for 1,000 threads to start and end on a CPU between two looks. It counts as the user's locked memory. */
+/** Room for 1,000 threads to start and end on a CPU between two looks. */
 const RING_SIZE = 64 << 10;
+/** Rings count against the locked memory of the user, which the program needs for its own perf events and io_uring. */
+const LOCKED_SHARE = 1 / 8;
+
+/** Nothing if not even a page can be spared. Each ring has one more page, for its head. */
+function ringSize(): number | undefined {
+  const spare = process.geteuid?.() === 0 ? Infinity : (lockedMemoryLimit() * LOCKED_SHARE) / onlineCpus().length;
+  for (let size = RING_SIZE; size >= PAGE_SIZE; size /= 2) if (size + PAGE_SIZE <= spare) return size;
+  return undefined;
+}
 
 export interface Replaced {
   readonly pid: number;
@@ -30,10 +41,12 @@ export class ExecLog implements Disposable {
    * forbidden, as in most containers, and for ordinary users on Debian and Ubuntu.
    */
   open(pid: number, descendants: boolean): void {
+    const size = ringSize();
+    if (size === undefined) return;
     const flags: PerfFlag[] = ["comm", "excludeKernel", "inherit"];
     if (!descendants) flags.push("inheritThread");
     try {
-      this.rings = new CpuRings(flags, RING_SIZE, pid);
+      this.rings = new CpuRings(flags, size, pid);
       this.members.set(pid, { threads: 1, watched: true });
     } catch (error) {
       if (!(error instanceof SystemError)) throw error;
