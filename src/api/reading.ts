@@ -1,5 +1,6 @@
 /** Reads a source in the library: hit by hit, or for what was aggregated. */
 import { type Hit, hitReader } from "../model/hits.ts";
+import { inexactMarker } from "../model/inexact.ts";
 import type { HitBatch, RecordStream, Summary, Tallies } from "../model/records.ts";
 
 export interface Hits extends AsyncIterableIterator<Hit> {
@@ -54,5 +55,6 @@ export async function results(source: RecordStream): Promise<Results> {
     if (record.type === "tallies") latest = record;
     else if (record.type === "summary") summary = record;
   }
-  return { tallies: latest.tallies, unfinished: latest.unfinished, summary: summary! };
+  const tallies = latest.tallies.map(inexactMarker(source.header.formats));
+  return { tallies, unfinished: latest.unfinished, summary: summary! };
 }

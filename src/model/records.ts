@@ -87,7 +87,7 @@ export interface Tally {
   readonly truncated?: readonly number[] | undefined;
   readonly stack?: Stack;
   readonly count: number;
-  /** `SiteLabel.inexact` of a site that feeds it. */
+  /** `SiteLabel.inexact` of a site of its event. For a handler's table, only the summary tells. */
   readonly inexact?: string | undefined;
   /** What a handler keeps the amounts for. */
   readonly shows?: "sum" | "min" | "max" | "histogram";

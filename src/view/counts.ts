@@ -1,7 +1,7 @@
 /** `sonde count`: hits for each event, key or stack. */
 import { SondeError } from "../model/errors.ts";
+import { inexactMarker } from "../model/inexact.ts";
 import { requireRecorded } from "../model/lookup.ts";
-import { inexactEvents } from "../model/plan.ts";
 import type { RecordStream, Tally } from "../model/records.ts";
 import { plural } from "../model/units.ts";
 import type { Output } from "./output.ts";
@@ -18,9 +18,7 @@ export async function showCounts(stream: RecordStream, out: Output, options: Tal
   if (!live) requireRecorded(formats, by);
   const groups = new Groups(formats, options);
   const events = by.length > 0 || stack ? [] : formats.map((format) => format.event);
-  const doubts = new Map(inexactEvents(formats)?.map(({ event, reason }) => [event, reason]));
-  const marked = (tally: Tally): Tally =>
-    doubts.has(tally.event) ? { ...tally, inexact: doubts.get(tally.event) } : tally;
+  const marked = inexactMarker(formats);
   const rows = (tallies: readonly Tally[]) => sortTallies(withUnhit(tallies, events).map(marked), figureOf);
   await runTallyView(stream, out, options, {
     take(batch) {

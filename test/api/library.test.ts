@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { library as sonde } from "../handlers/library.ts";
 import { built, ENGINES, needsEngine } from "../handlers/support.ts";
 import { needs } from "../support/needs.ts";
-import { sonde as command, jsonLines, ROOT, shell } from "../support/run.ts";
+import { sonde as command, jsonLines, ROOT, scratch, shell } from "../support/run.ts";
 
 const subject = (...args: string[]) => [path.join(built(), "subject"), ...args];
 
@@ -28,6 +28,20 @@ test("types are declared as the command declares them", async (context) => {
   const text = await sonde.declareTypes({ probes: ["visit", "visit%return"], command: subject() });
   expect(text).toMatch(/"visit%return".*\$retval/s);
   expect(text).toBe(command(built(), ["types", "visit", "visit%return", "--", ...subject()]).stdout);
+});
+
+test("the tally of an inexact event says why", async (context) => {
+  needs(context, "clang");
+  const folder = scratch();
+  shell(folder, `clang -O2 -g -o prog "${ROOT}/test/cases/sites/counts-that-may-be-off.c"`);
+  const command = ["sh", "-c", `exec ${folder}/prog >/dev/null`];
+  const scope = { kind: "file", path: `${folder}/prog` };
+  await using session = await sonde.startSession({ probes: ["sunk", "report"], scope, command, collect: "counts" });
+  const { tallies } = await sonde.results(session);
+  expect(Object.fromEntries(tallies.map(({ event, inexact }) => [event, inexact]))).toEqual({
+    sunk: expect.stringContaining("free to move it"),
+    report: undefined,
+  });
 });
 
 test("lasting events are added together or not at all, listed and deleted", async (context) => {
