@@ -47,6 +47,7 @@ export class KernelAttachment implements Attachment {
     this.placing = new Placing(program, environment, tasks);
     placeHooks(this.placing);
     await this.placing.ready();
+    this.side.noteSlots();
     // Until now every hook has done nothing, so they all start at one moment.
     Atomics.store(this.control, Control.enabled / 8, 1n);
   }

@@ -10,6 +10,7 @@ import { readKernelSymbols } from "../../target/kernel/symbols.ts";
 import type { AttachOptions } from "../engine.ts";
 import { MappedFiles } from "./mapped-files.ts";
 import type { Tasks } from "./placing.ts";
+import { KprobeSlots } from "./slots.ts";
 
 const NANOSECONDS = 1_000_000_000n;
 
@@ -20,6 +21,8 @@ const OUT_OF_LINE = ["__builtin__kprobes", "__builtin__ftrace"];
 /** The kernel's optimiser frees a probe's slots some time after the probe has gone. */
 const QUIET_MILLISECONDS = 400;
 const QUIET_ATTEMPTS = 10;
+/** A slot stays for good if another tool has come to share its probe. */
+const SLOT_ATTEMPTS = 50;
 
 function mappingsOf(pid: number, files: MappedFiles): Mapping[] {
   const tid = livingThread(pid);
@@ -53,6 +56,7 @@ export class SideRecords implements Disposable {
   private readonly rings?: CpuRings;
   private readonly files = new MappedFiles();
   private pending: SideRecord[] = [];
+  private slots?: KprobeSlots;
   /** The processes whose records count, unless all do. */
   private readonly family?: Set<number>;
   private readonly followsForks: boolean;
@@ -83,13 +87,22 @@ export class SideRecords implements Disposable {
     return this.pending.splice(0);
   }
 
-  /** Waits until the kernel has stopped changing its code. */
+  /** Call it once the hooks are placed, and before `take`. */
+  noteSlots(): void {
+    if (!this.options.code) return;
+    this.read();
+    this.slots = new KprobeSlots(this.pending);
+  }
+
+  /** Waits for the last step of this run's kprobes. For other tools' probes, only quiet tells that none is to come. */
   async settle(): Promise<void> {
-    for (let attempt = 0; this.options.code && attempt < QUIET_ATTEMPTS; attempt++) {
+    const { options, slots } = this;
+    for (let attempt = 0; options.code && attempt < (slots?.remain ? SLOT_ATTEMPTS : QUIET_ATTEMPTS); attempt++) {
       this.read();
       await new Promise((resolve) => setTimeout(resolve, QUIET_MILLISECONDS));
-      if (!this.read().some((record) => record.type === "poke")) return;
+      if (!this.read().some((record) => record.type === "poke") && !slots?.remain) return;
     }
+    if (slots?.remain) options.notify("the kernel has not freed every probe's slot, so some last steps are missing");
   }
 
   [Symbol.dispose](): void {
@@ -101,6 +114,7 @@ export class SideRecords implements Disposable {
     const wanted = records
       .filter((record) => this.concernsTarget(record))
       .map((record) => (record.type === "mapping" ? this.files.withPath(record) : record));
+    this.slots?.follow(wanted);
     this.pending = this.pending.concat(wanted);
     return wanted;
   }
