@@ -132,7 +132,7 @@ export class Cursor {
   skipString(): void {
     const { bytes, end } = this;
     let at = this.position;
-    while (at < end && bytes[at] !== 0) at++;
+    while (at < end && bytes[at]) at++;
     this.skip(at + 1 - this.position);
   }
 

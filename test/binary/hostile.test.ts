@@ -1,6 +1,7 @@
 /** Files that are made to take quadratic or exponential time, which random damage never does. */
 import { expect, test } from "vitest";
 import type { Binary } from "../../src/binary/binary.ts";
+import { stringAt } from "../../src/binary/cursor.ts";
 import { demangle } from "../../src/binary/demangle.ts";
 import { ElfFile } from "../../src/binary/elf/file.ts";
 import { SymbolIndex, staticTable } from "../../src/binary/elf/symbols.ts";
@@ -69,6 +70,10 @@ test("symbols that share one long name, and sections that share their bytes, are
   const plain = withHeaders(PROGRAM_DATA);
   expect(() => plain.sections.map((one) => plain.data(one))).toThrow(/its sections overlap/);
   expect(() => withHeaders(NOTES)).toThrow(/its notes overlap/);
+});
+
+test("a string that lies far before its table is refused", () => {
+  expect(() => stringAt(Buffer.from("name\0"), -(2 ** 50), "strings")).toThrow("strings is damaged");
 });
 
 test("a name that doubles with every few bytes stays as it is", () => {
