@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import { build } from "esbuild";
-import { buildParts } from "./build-cli.mjs";
+import { buildParts } from "./build-parts.mjs";
 import "./build-page.mjs";
 
 const require = createRequire(import.meta.url);
@@ -44,30 +44,37 @@ const forNode = {
 const commonJs = { ...forNode, outdir: "dist", outExtension: { ".js": ".cjs" }, format: "cjs" };
 const banner = { js: `/* sonde (MIT), with ${BUNDLED.join(", ")} (each MIT: see its package) */` };
 
-await build({
-  ...commonJs,
-  entryPoints: { library: "src/api/index.ts", "fork-guard": "src/engine/kernel/forks/thread.ts" },
-  supported: { "dynamic-import": false },
+const define = await buildParts({
+  ...forNode,
+  entryPoints: { main: "src/cli/main.ts", library: "src/api/index.ts" },
   banner,
 });
-
 await build({
   ...commonJs,
-  entryPoints: { sonde: "src/cli/launch.ts", import: "src/handlers/script/import.ts" },
-  define: await buildParts({ ...forNode, banner }),
+  entryPoints: { sonde: "src/launch/command.ts" },
+  define,
   banner: { js: "#!/usr/bin/env node" },
+});
+await build({
+  ...commonJs,
+  entryPoints: {
+    library: "src/launch/library.ts",
+    import: "src/handlers/script/import.ts",
+    "fork-guard": "src/engine/kernel/forks/thread.ts",
+  },
+  define,
 });
 
 for (const old of fs.readdirSync("dist").filter((name) => name.endsWith(".code"))) fs.rmSync(`dist/${old}`);
 execFileSync(process.execPath, ["dist/sonde.cjs", "--version"], { env: { SONDE_BUILDING: "1" } });
 
 // Under `sonde run`, a package that imports sonde gets the one that runs the script.
-const names = Object.keys(require("../dist/library.cjs")).join(", ");
+const names = Object.keys(require("../dist/library.cjs").library).join(", ");
 fs.writeFileSync(
   "dist/index.js",
   `import { createRequire } from "node:module";
 export const { ${names} } =
-  globalThis[Symbol.for("sonde")] ?? createRequire(import.meta.url)("./library.cjs");
+  globalThis[Symbol.for("sonde")] ?? createRequire(import.meta.url)("./library.cjs").library;
 `,
 );
 

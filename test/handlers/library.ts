@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
 
-export const library = createRequire(import.meta.url)("../../dist/library.cjs");
+export const library = createRequire(import.meta.url)("../../dist/library.cjs").library;
 
 export function startScript(folder: string, text: string, options: object = {}) {
   const script = path.join(folder, "script.ts");

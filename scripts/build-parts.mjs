@@ -1,4 +1,4 @@
-// Builds the command line as parts in dist/cli/, split where the source imports lazily. src/cli/launch.ts loads them.
+// Builds the command line and the library as parts, split where the source imports lazily. src/launch/ loads them.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
@@ -6,7 +6,7 @@ import { parse } from "acorn";
 import { simple } from "acorn-walk";
 import { build } from "esbuild";
 
-const FOLDER = "dist/cli";
+const FOLDER = "dist/parts";
 
 const loading = ({ value }) =>
   value.startsWith("./") ? `__load("${path.basename(value, ".js")}")` : `require("${value}")`;
@@ -43,7 +43,6 @@ function asAscii(text) {
 export async function buildParts(options) {
   const { outputFiles } = await build({
     ...options,
-    entryPoints: ["src/cli/main.ts"],
     outdir: FOLDER,
     format: "esm",
     splitting: true,

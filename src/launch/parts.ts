@@ -1,26 +1,22 @@
-/**
- * Starts the command line, loading each of its parts from code that V8 has already compiled. The build leaves that
- * code beside the parts. Under another version of Node, the first run leaves it in the user's cache.
- */
+/** Loads the parts of the bundle, each from code that V8 has already compiled if a pack of that is at hand. */
 import fs from "node:fs";
 import { Script } from "node:vm";
-import { cacheFolder, store } from "../api/cache.ts";
 
 /** The build supplies these: a digest of the parts, and their names. */
 declare const BUILD: string;
 declare const PARTS: readonly string[];
 
-const PACK = `${BUILD}-${process.version}-${process.arch}.code`;
+export const PACK = `${BUILD}-${process.version}-${process.arch}.code`;
 /** A pack starts with where each piece starts, and the last ends. A part has two: its source, then its code. */
 const INDEX_LENGTH = 2 * PARTS.length + 1;
 
-type Compile = (part: string) => Script;
+export type Compile = (part: string) => Script;
 
-const fileOf = (part: string): string => `${__dirname}/cli/${part}.js`;
+const fileOf = (part: string): string => `${__dirname}/parts/${part}.js`;
 const fromSource: Compile = (part) => new Script(fs.readFileSync(fileOf(part), "latin1"), { filename: fileOf(part) });
 
 /** V8 keeps only the functions that it has compiled, so it must compile them all. */
-function pack(): Buffer {
+export function pack(): Buffer {
   const { setFlagsFromString }: typeof import("node:v8") = require("node:v8");
   setFlagsFromString("--no-lazy");
   const scripts = PARTS.map(fromSource);
@@ -31,7 +27,7 @@ function pack(): Buffer {
   return Buffer.concat([Buffer.from(index.buffer), ...pieces]);
 }
 
-function fromPackIn(folder: string): Compile | undefined {
+export function fromPackIn(folder: string): Compile | undefined {
   const file = `${folder}/${PACK}`;
   if (!fs.existsSync(file)) return undefined;
   const descriptor = fs.openSync(file, "r");
@@ -50,22 +46,12 @@ function fromPackIn(folder: string): Compile | undefined {
   };
 }
 
-function fromUserPack(): Compile | undefined {
-  const folder = cacheFolder("sonde/code");
-  const kept = folder && fromPackIn(folder);
-  if (kept || !folder) return kept || undefined;
-  store(`${folder}/${PACK}`, pack());
-  return fromPackIn(folder);
+/** Gives what the part exports. */
+export function loadPart(first: string, compile = fromSource): unknown {
+  const loaded = new Map<string, unknown>();
+  const load = (part: string): unknown => {
+    if (!loaded.has(part)) loaded.set(part, compile(part).runInThisContext()(require, __dirname, load));
+    return loaded.get(part);
+  };
+  return load(first);
 }
-
-if (process.env.SONDE_BUILDING) fs.writeFileSync(`${__dirname}/${PACK}`, pack());
-const compile = fromPackIn(__dirname) ?? fromUserPack() ?? fromSource;
-const loaded = new Map<string, unknown>();
-
-/** Gives what a part exports. */
-function load(part: string): unknown {
-  if (!loaded.has(part)) loaded.set(part, compile(part).runInThisContext()(require, __dirname, load));
-  return loaded.get(part);
-}
-
-load("main");
