@@ -14,6 +14,7 @@ import { neverReturns, neverReturnsThrough } from "./no-return.ts";
 export interface Step {
   /** Its place among the function's instructions. */
   readonly index: number;
+  readonly address: Address;
   readonly flow: Flow;
   readonly stores: boolean;
   /** Whether it only copies a word between registers, or between one and the stack frame. */
@@ -45,7 +46,7 @@ export class Paths {
 
   constructor(
     private readonly binary: Binary,
-    parts: readonly Piece[],
+    private readonly parts: readonly Piece[],
   ) {
     this.start = parts[0]!.start;
     const crossings = parts.length > 1 ? parts.flatMap(({ jumps }) => jumps.map(({ target }) => target)) : [];
@@ -62,9 +63,13 @@ export class Paths {
     return this.steps.get(address);
   }
 
+  /** A damaged row may claim to be of any length. */
   stepsIn({ address, end }: Pick<LineRow, "address" | "end">): Step[] {
     const steps: Step[] = [];
-    for (let at = address; at < end; at++) if (this.steps.has(at)) steps.push(this.steps.get(at)!);
+    for (const part of this.parts) {
+      for (let at = Math.max(address, part.start); at < Math.min(end, part.end); at++)
+        if (this.steps.has(at)) steps.push(this.steps.get(at)!);
+    }
     return steps;
   }
 
@@ -87,7 +92,16 @@ export class Paths {
       if (flow === Flow.indirectJump) targets = part.indirectJumps.find((one) => one.address === at)?.targets ?? NONE;
       const resumed = flow === Flow.call || flow === Flow.indirectCall ? this.afterDeadEnd(part, isJoin) : undefined;
       const onward = continues(flow) && resumed === undefined && holds(part, next) ? next : undefined;
-      this.steps.set(at, { index: this.steps.size, flow, stores, shuffles, joined: isJoin(at), onward, targets });
+      this.steps.set(at, {
+        index: this.steps.size,
+        address: at,
+        flow,
+        stores,
+        shuffles,
+        joined: isJoin(at),
+        onward,
+        targets,
+      });
       for (const to of this.after(at)) addToGroup(this.sources, to, at);
       at = (resumed ?? next) - 1;
     }

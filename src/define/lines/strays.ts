@@ -8,7 +8,7 @@ import type { Address } from "../../model/address.ts";
 import type { Paths } from "./paths.ts";
 import type { Region } from "./walk.ts";
 
-const DECIDING: readonly (Flow | undefined)[] = [Flow.branch, Flow.call, Flow.indirectCall, Flow.indirectJump];
+const DECIDING: readonly Flow[] = [Flow.branch, Flow.call, Flow.indirectCall, Flow.indirectJump];
 
 const known = new WeakMap<Paths, ReadonlyMap<Address, LineRow>>();
 
@@ -17,8 +17,7 @@ export function decisionsOf(paths: Paths, rows: readonly LineRow[]): ReadonlyMap
   if (known.has(paths)) return known.get(paths)!;
   const decisions = new Map<Address, LineRow>();
   for (const row of rows) {
-    for (let at = row.address; at < row.end; at++)
-      if (DECIDING.includes(paths.stepAt(at)?.flow)) decisions.set(at, row);
+    for (const { address, flow } of paths.stepsIn(row)) if (DECIDING.includes(flow)) decisions.set(address, row);
   }
   known.set(paths, decisions);
   return decisions;
