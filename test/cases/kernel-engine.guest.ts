@@ -6,8 +6,8 @@ import { shell } from "../support/run.ts";
 import { allCases, buildWith, COMPILERS } from "./case.ts";
 import { check, needsOf } from "./runner.ts";
 
-/** The first run of each of these is in the quick suite. */
-const CORE = ["values/c-strings.c", "returns/cxx-exception.cc"];
+/** The runs that are in the quick suite. The last has a loop inside another. */
+const CORE = ["values/c-strings.c #0", "returns/cxx-exception.cc #0", "returns/every-way-out.c #2"];
 
 /** Those that no kernel has a part in, and one for AVX, which the guest's processor lacks. */
 const LEFT_OUT = /^(errors|debuginfo)\/|vector-first-instruction/;
@@ -19,7 +19,7 @@ export default (({ both, long }) => {
       (run) => !run.error && run.engines.includes("kernel") && run.compilers.includes(COMPILERS[0]),
     );
     for (const [index, run] of runs.entries()) {
-      (index === 0 && CORE.includes(one.name) ? both : long)(
+      (CORE.includes(`${one.name} #${index}`) ? both : long)(
         `${one.name} #${index}: ${run.args}`,
         async ({ folder, run: inGuest }) => {
           fs.copyFileSync(one.file, path.join(folder, name));

@@ -113,6 +113,8 @@ function writeLoop(writer: Writer, outerLabels: Labels, body: readonly Instructi
   code.store(8, frame, slots.first, 0);
   code.loop(inner, frame);
   code.load(8, 0, frame, slots.first);
+  // Linux 6.1's verifier takes two constants for the same unless r10 led to them, and drops a way out as dead code.
+  if (frame === OUTER_FRAME) forget(writer, 0);
   for (const [index, id] of exits.entries()) code.branch("eq", 0, imm(index + 1), outerLabels.get(id));
   // The kernel has cut the loop short.
   code.jump(outerLabels.get(END));
