@@ -94,36 +94,44 @@ export function readSafeInteger(data: Buffer, at: number, size: number, signed: 
   return signed ? data.readIntLE(at, size) : data.readUIntLE(at, size);
 }
 
+/** Where the finders below leave their answer, so that they allocate nothing. */
+interface Found {
+  from: number;
+  to: number;
+}
+
+/** Finds the bytes that a link's offset and length name. Answers whether the payload holds them. */
+function findLinked(data: Buffer, link: number, start: number, end: number, found: Found): boolean {
+  const word = readInt32(data, link);
+  found.from = start + (word & 0xffff);
+  found.to = found.from + (word >>> 16);
+  return found.to <= end;
+}
+
+function isWhole(data: Buffer, link: number): boolean {
+  return data[link + Link.fault] === Fault.none && data[link + Link.cut] === 0;
+}
+
 /**
  * Finds the bytes of a text value at `at`, in the payload from `start` to `end`, without decoding them.
  * Answers false unless all of the text is there.
  */
-export function findText(
-  type: ValueType,
-  data: Buffer,
-  at: number,
-  start: number,
-  end: number,
-  found: { from: number; to: number },
-): boolean {
-  let from = at;
-  let to = at + type.size;
-  if (type.kind !== "chars") {
-    const link = type.kind === "text" ? at + type.pointer : at;
-    const word = readInt32(data, link);
-    from = start + (word & 0xffff);
-    to = from + (word >>> 16);
-    if (to === from || to > end) return false;
-    if (type.kind === "text") {
-      found.from = from;
-      found.to = to - 1;
-      return data[link + Link.fault] === Fault.none && data[link + Link.cut] === 0;
-    }
+export function findText(type: ValueType, data: Buffer, at: number, start: number, end: number, found: Found): boolean {
+  if (type.kind === "text") {
+    const link = at + type.pointer;
+    if (!findLinked(data, link, start, end, found) || found.to === found.from) return false;
+    found.to--;
+    return isWhole(data, link);
   }
-  found.from = from;
-  while (from < to && data[from] !== 0) from++;
-  found.to = from;
-  return from < to;
+  if (type.kind === "chars") {
+    found.from = at;
+    found.to = at + type.size;
+  } else if (!findLinked(data, at, start, end, found)) return false;
+  const { to } = found;
+  let nul = found.from;
+  while (nul < to && data[nul] !== 0) nul++;
+  found.to = nul;
+  return nul < to;
 }
 
 /** The same for the items of an array or a sequence, or what a reference leads to. */
@@ -133,7 +141,7 @@ export function findItems(
   at: number,
   start: number,
   end: number,
-  found: { from: number; to: number },
+  found: Found,
 ): boolean {
   const size = "element" in type ? (type.element?.size ?? 0) : 1;
   if (!isIndirect(type)) {
@@ -142,11 +150,8 @@ export function findItems(
     return size > 0;
   }
   const link = at + type.pointer;
-  const word = readInt32(data, link);
-  const length = word >>> 16;
-  found.from = start + (word & 0xffff);
-  found.to = found.from + length;
-  if (link + LINK_SIZE > end || found.to > end || data[link + Link.fault] || data[link + Link.cut]) return false;
+  if (link + LINK_SIZE > end || !findLinked(data, link, start, end, found) || !isWhole(data, link)) return false;
+  const length = found.to - found.from;
   return type.kind === "reference" || (length % size === 0 && length <= ITEM_LIMIT * size);
 }
 
