@@ -8,8 +8,9 @@ import { type Compile, fromPackIn, loadPart, PACK, pack } from "./parts.ts";
 
 function fromUserPack(): Compile | undefined {
   const folder = cacheFolder("sonde/code");
-  const kept = folder && fromPackIn(folder);
-  if (kept || !folder) return kept || undefined;
+  if (!folder) return undefined;
+  const kept = fromPackIn(folder);
+  if (kept) return kept;
   store(`${folder}/${PACK}`, pack());
   return fromPackIn(folder);
 }

@@ -115,7 +115,7 @@ export class TallyReader {
         const same = this.groups.get(text);
         if (!same) this.groups.set(text, { ...group, stack });
         else {
-          same.entries = same.entries.concat(group.entries);
+          for (const word of group.entries) same.entries.push(word);
           same.sent += group.sent;
           for (const [bucket, sums] of group.sentAmounts ?? []) addSent(same, bucket, sums);
         }
